@@ -1,0 +1,58 @@
+"""Run charface from a checkout, on a machine that has only Python.
+
+    python run.py charface-daemon --demo    any command, inside the project's environment
+    python run.py test [PYTEST ARGUMENTS]   lint, type checks and tests
+
+The first run puts uv in .cache/uv, and uv builds the environment in .venv.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+CHECKS = [
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    ["mypy"],
+    ["mypy", "--platform", "win32"],
+]
+
+
+def get_uv() -> str:
+    home = ROOT / ".cache" / "uv"
+    programs = home / ("Scripts" if os.name == "nt" else "bin")
+    uv = programs / ("uv.exe" if os.name == "nt" else "uv")
+    if not uv.exists():
+        print("Setting up. This happens once.", flush=True)
+        venv.create(home, with_pip=True, clear=True)
+        install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv>=0.9,<1"]
+        if subprocess.call([str(programs / "python"), *install]):
+            sys.exit("Could not download uv. Check the internet connection and try again.")
+    return str(uv)
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(__doc__)
+        return 0
+    run = [get_uv(), "run", "--project", str(ROOT)]
+    if arguments[0] == "test":
+        for command in [*CHECKS, ["pytest", *arguments[1:]]]:
+            if status := subprocess.call([*run, *command], cwd=ROOT):
+                return status
+        return 0
+    if arguments[0].startswith("charface"):
+        run.append("--no-dev")
+    if os.name != "nt":
+        os.execv(run[0], [*run, *arguments])
+    # Ctrl-C reaches the whole console. Wait for the command to close its take.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    return subprocess.call([*run, *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

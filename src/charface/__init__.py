@@ -1,0 +1,3 @@
+"""Face capture for Blender. The public Python interface is `charface.client`."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,71 @@
+"""What the two programs share: errors without tracebacks, and the status display."""
+
+import io
+import sys
+
+import typer
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from charface import __version__
+from charface.errors import CharfaceError, printable
+from charface.wire.messages import Status
+
+_STATE_COLOURS = {"tracking": "green", "no face": "yellow", "silent": "red"}
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        no_args_is_help=description is not None,
+    )
+
+
+def print_version(asked: bool) -> None:
+    if asked:
+        print(f"charface {__version__}")
+        raise typer.Exit
+
+
+def run(app: typer.Typer) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows code page lacks most scripts
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        app()
+    except (CharfaceError, OSError) as error:
+        complain(error)
+        sys.exit(1)
+
+
+def complain(error: Exception) -> None:
+    reason = str(error)
+    if isinstance(error, OSError) and error.filename:
+        reason = f"{error.filename}: {error.strerror}"
+    print(f"Error: {printable(reason)}", file=sys.stderr)
+
+
+def show_status(status: Status) -> RenderableType:
+    """A line for each performer, then one for each problem."""
+    recording = status["recording"]
+    taking = "not recording"
+    if recording:
+        minutes, seconds = divmod(int(recording["seconds"]), 60)
+        taking = f"recording {printable(recording['take'] or '')} {minutes}:{seconds:02d}"
+    table = Table.grid(padding=(0, 2))
+    for one in status["performers"]:
+        table.add_row(
+            Text(printable(one["name"], 24), "bold"),
+            f"{one['rate']:.0f} Hz",
+            f"{one['lost'] / max(one['lost'] + one['packets'], 1):.1%} lost",
+            Text(one["state"], _STATE_COLOURS.get(one["state"], "")),
+            Text(taking, "red" if recording else "dim"),
+        )
+    if not status["performers"]:
+        table.add_row("Waiting for a performer", Text(taking, "red" if recording else "dim"))
+    return Group(table, *(Text(printable(problem), "yellow") for problem in status["problems"]))

@@ -1,0 +1,152 @@
+"""charface-daemon"""
+
+import contextlib
+import logging
+import logging.handlers
+import queue
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from rich.console import Console
+from rich.live import Live
+
+from charface import __version__
+from charface.cli.common import new_app, print_version, run, show_status
+from charface.daemon.loop import Daemon, clock
+from charface.documents import Document
+from charface.errors import printable
+from charface.settings import load_settings
+from charface.sources import demo as demo_source
+from charface.sources.udp import local_addresses
+from charface.stage.events import Event
+from charface.takes.inputs import Recording, open_recording, with_settings
+from charface.wire.pairing import pairing_line
+
+log = logging.getLogger("charface")
+app = new_app()
+
+
+@app.command()
+def serve(
+    livelink: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT|off", help="Where to listen for phones (UDP 11111)."),
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Play a recording in real time.")
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Play the built-in performance.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The stream is on TCP N and requests on N+1 (5570)."),
+    ] = None,
+    lan: Annotated[
+        bool, typer.Option("--lan", help="Serve other machines too: encrypted, paired only.")
+    ] = False,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Record from the start, into DIR.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings, in TOML. Flags win over them.")
+    ] = None,
+    smoothing: Annotated[
+        Literal["live", "off"] | None, typer.Option(help="Filter the input, or do not.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn face capture into MetaHuman face-board controls, and stream them to Blender."""
+    network = {"livelink": livelink, "port": port, "lan": lan or None}
+    tuning: Document = {"smoothing": {"mode": smoothing}} if smoothing else {}
+    flags = tuning | {"network": {k: value for k, value in network.items() if value is not None}}
+    settings = load_settings(config, flags | ({"takes": {"folder": str(record)}} if record else {}))
+    recording = open_recording(replay) if replay else None
+
+    daemon = Daemon(settings)
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
+        # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
+        if hasattr(signal, name) and (name != "SIGHUP" or sys.stdout.isatty()):
+            signal.signal(getattr(signal, name), lambda *_: daemon.stop())
+    with _logging(), contextlib.closing(daemon):
+        take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
+        if recording:
+            recipe = daemon.stage.recipe if config else None
+            events = with_settings(_warning_at_end(recording), recipe, tuning)
+            daemon.play(events, wait_for_clients=True)
+        if demo:
+            daemon.play(demo_source.perform())
+        _greet(daemon, take)
+        with _live_lines(daemon):
+            daemon.run()
+
+
+def _warning_at_end(recording: Recording) -> Iterator[Event]:
+    """Damage shows only as the reading reaches it."""
+    told = 0
+    for event in recording.events():
+        for warning in recording.warnings[told:]:
+            log.warning("%s: %s", recording.path.name, warning)
+        told = len(recording.warnings)
+        yield event
+    for warning in recording.warnings[told:]:
+        log.warning("%s: %s", recording.path.name, warning)
+
+
+def _greet(daemon: Daemon, take: Path | None) -> None:
+    port = daemon.settings.network.port
+    print(f"charface {__version__} is ready. Ctrl-C stops it.")
+    if daemon.livelink:
+        (host, _, udp_port), *others = (place.rpartition(":") for place in daemon.livelink)
+        also = f" (or {', '.join(other[0] for other in others)})" if others else ""
+        print(f"In Live Link Face, add a target with address {host}{also} and port {udp_port}.")
+    if daemon.keys:
+        print("In Blender, paste this pairing line into the charface panel. Keep it private:")
+        print(pairing_line(local_addresses()[0], port, daemon.keys.for_client()))
+    else:
+        print(f"In Blender, connect to 127.0.0.1:{port}. For another machine, start with --lan.")
+    if take:
+        print(f"Recording to {printable(str(take))}")
+
+
+class _Printer(logging.Handler):
+    """Looks up sys.stdout each time, because the live display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):  # a closed pipe is no reason to stop capturing
+            print(printable(self.format(record)))
+
+
+@contextlib.contextmanager
+def _logging() -> Iterator[None]:
+    """Log from another thread: selecting text in a Windows console blocks whoever prints."""
+    records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    printer = _Printer()
+    printer.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(logging.handlers.QueueHandler(records))
+    log.setLevel(logging.INFO)
+    listener = logging.handlers.QueueListener(records, printer)
+    listener.start()
+    try:
+        yield
+    finally:
+        listener.stop()
+
+
+def _live_lines(daemon: Daemon) -> contextlib.AbstractContextManager[object]:
+    if not sys.stdout.isatty():
+        return contextlib.nullcontext()
+    return Live(
+        console=Console(highlight=False),
+        get_renderable=lambda: show_status(daemon.latest_status),
+        refresh_per_second=2,
+        transient=True,
+    )
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,100 @@
+"""The commands that talk to a running daemon."""
+
+import json
+import tomllib
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from charface.cli.common import new_app, show_status
+from charface.client import Client
+from charface.documents import Document, merge
+from charface.errors import CharfaceError, printable
+from charface.wire.messages import DEFAULT_PORT
+
+app = new_app()
+
+Port = Annotated[int, typer.Option(metavar="N", help="The port of a daemon on this machine.")]
+Connect = Annotated[
+    str | None,
+    typer.Option(metavar="LINE", envvar="CHARFACE_CONNECT", help="Another daemon's pairing line."),
+]
+
+
+def connect_to(port: int, line: str | None) -> Client:
+    return Client(line or f"127.0.0.1:{port}")
+
+
+@app.command()
+def status(
+    port: Port = DEFAULT_PORT,
+    connect: Connect = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply.")] = False,
+) -> None:
+    """Show who is performing, and anything that is wrong."""
+    with connect_to(port, connect) as daemon:
+        reply = daemon.status()
+    if as_json:
+        print(json.dumps(reply, indent=2))
+        return
+    phones = printable(" or ".join(reply["livelink"])) or "off"
+    print(f"charface {printable(reply['charface'])}. Live Link Face target: {phones}")
+    Console(highlight=False).print(show_status(reply))
+    if dropped := ", ".join(f"{count} {cause}" for cause, count in reply["dropped"].items()):
+        print(f"Dropped packets: {printable(dropped)}")
+
+
+@app.command()
+def recentre(
+    performer: Annotated[str | None, typer.Argument(help="Everyone, if left out.")] = None,
+    port: Port = DEFAULT_PORT,
+    connect: Connect = None,
+) -> None:
+    """Make the way the head points now its rest pose."""
+    with connect_to(port, connect) as daemon:
+        daemon.recentre(performer)
+    print("Re-centring. Hold still for half a second.")
+
+
+@app.command()
+def settings(
+    changes: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as gains.jaw=1.2")
+    ] = None,
+    port: Port = DEFAULT_PORT,
+    connect: Connect = None,
+) -> None:
+    """Change settings at once, or print those in force as a settings file."""
+    document: Document = {}
+    for change in changes or []:
+        document = merge(document, _parse_change(change))
+    with connect_to(port, connect) as daemon:
+        in_force = daemon.settings(document)
+    if changes:
+        print("Changed, until the daemon stops.")
+    else:
+        print("version = 1", *_toml_lines(in_force), sep="\n")
+
+
+def _parse_change(change: str) -> Document:
+    key, equals, value = change.partition("=")
+    # A shell eats the quotes of mode="off", so a value that is not TOML is taken as a word.
+    for spelling in (value.lower(), json.dumps(value)) if equals else ():
+        try:
+            return tomllib.loads(f"{key} = {spelling}")
+        except tomllib.TOMLDecodeError:
+            continue
+    raise CharfaceError(f"{change!r} is not KEY=VALUE, such as gains.jaw=1.2")
+
+
+def _toml_lines(table: dict[str, Any], prefix: str = "") -> list[str]:
+    lines = []
+    for key, value in table.items():
+        bare = key.isascii() and key.isidentifier()
+        name = prefix + (key if bare else json.dumps(printable(key), ensure_ascii=False))
+        if isinstance(value, dict):
+            lines += _toml_lines(value, f"{name}.")
+        else:
+            lines.append(f"{name} = {json.dumps(value)}")
+    return lines

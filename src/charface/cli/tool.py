@@ -1,0 +1,62 @@
+"""charface"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from charface.cli import remote
+from charface.cli.common import new_app, print_version, run
+from charface.errors import printable
+from charface.extension import build_extension
+from charface.sources.udp import local_addresses
+from charface.wire.messages import DEFAULT_PORT
+from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_keys
+
+app = new_app("Face capture for Blender. charface-daemon captures; these commands do the rest.")
+app.add_typer(remote.app)
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def bridge(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.zip")] = Path(
+        "charface_bridge.zip"
+    ),
+) -> None:
+    """Build the Blender extension."""
+    if output.is_dir():
+        output /= "charface_bridge.zip"
+    build_extension(output, announce=print)
+    print(f"Built {printable(str(output.absolute()))}")
+    print("Drag it into Blender 5.0 or later, then press N in the 3D view and choose 'charface'.")
+
+
+@app.command()
+def pair(
+    host: Annotated[
+        str | None, typer.Option(help="The name or address by which Blender reaches this machine.")
+    ] = None,
+    port: remote.Port = DEFAULT_PORT,
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Make new keys, which ends every old pairing.")
+    ] = False,
+) -> None:
+    """Print the pairing line for a daemon started here with --lan."""
+    target = parse_target(f"{host or local_addresses()[0]}:{port}")
+    keys = renew_keys() if renew else load_keys()
+    print(pairing_line(target.host, target.port, keys.for_client()))
+    if renew:
+        typer.echo("Restart the daemon: until then it accepts only the old line.", err=True)
+
+
+def main() -> None:
+    run(app)

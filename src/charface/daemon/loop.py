@@ -1,0 +1,150 @@
+"""The daemon's one loop: wait, hand events to the stage, publish its frames."""
+
+import contextlib
+import functools
+import ipaddress
+import logging
+import socket
+import time
+from collections.abc import Iterable
+
+import zmq
+
+from charface.daemon import requests
+from charface.daemon.recorder import Recorder
+from charface.daemon.server import Server
+from charface.daemon.status import Reporter
+from charface.settings import Settings, split_endpoint
+from charface.sources import udp
+from charface.sources.livelink import BadPacket
+from charface.sources.playback import Playback
+from charface.stage.events import SECOND, Datagram, Event
+from charface.stage.stage import Stage
+from charface.wire.messages import Status
+from charface.wire.pairing import load_keys
+
+log = logging.getLogger("charface")
+
+# Monotonic too, and unlike monotonic_ns it is finer than 16 ms on Windows.
+clock = time.perf_counter_ns
+
+_STATUS_EVERY = SECOND // 5
+_LEAD_IN = SECOND * 3 // 4  # lets waiting clients connect before a replay's first frame
+_DATAGRAMS_AT_ONCE = 100
+_PENDING_POLL = SECOND // 100
+
+
+class Daemon:
+    def __init__(self, settings: Settings) -> None:
+        network = settings.network
+        self.settings = settings
+        self.stage = Stage(settings.recipe())
+        self.keys = load_keys() if network.lan else None
+        self.livelink: list[str] = []
+        self._udp: socket.socket | None = None
+        with contextlib.ExitStack() as resources:
+            if endpoint := split_endpoint(network.livelink):
+                self._udp = resources.enter_context(udp.listen(*endpoint))
+                host, port = self._udp.getsockname()
+                hosts = udp.local_addresses() if host == "0.0.0.0" else [host]
+                self.livelink = [f"{host}:{port}" for host in hosts]
+            self._server = Server(network.port, self.keys)
+            resources.callback(self._server.close)
+            self._resources = resources.pop_all()
+        self._subnets = [ipaddress.IPv4Network(text) for text in network.allowed_senders]
+        self._allows = functools.lru_cache(1024)(self._is_allowed)
+        self._playbacks: list[Playback] = []
+        self._pending: list[tuple[list[bytes], requests.Later]] = []
+        self._stopping = False
+        self._status_due = now = clock()
+        self.recorder = Recorder(settings.takes.path(), self.stage, now)
+        self._reporter = Reporter(self.stage, self.livelink, now)
+        self.latest_status = self.status(now)
+
+    def play(self, events: Iterable[Event], wait_for_clients: bool = False) -> None:
+        self._playbacks.append(Playback(events, clock() + _LEAD_IN * wait_for_clients))
+
+    def stop(self) -> None:
+        """Safe from a signal handler or another thread."""
+        self._stopping = True
+
+    def run(self) -> None:
+        sockets = [self._server.requests, *([self._udp] if self._udp else [])]
+        watched = [(each, int(zmq.POLLIN)) for each in sockets]
+        while not self._stopping:
+            ready = zmq.zmq_poll(watched, self._milliseconds_free())
+            self._play_until(clock())
+            for each, _ in ready:
+                if each is self._server.requests:
+                    self._answer_requests()
+                elif self._udp:
+                    self._receive(self._udp)
+            self._do_chores(clock())
+
+    def close(self) -> None:
+        with self._resources:
+            for path in self.recorder.close():
+                log.info("Saved %s", path)
+
+    def handle(self, event: Event) -> None:
+        for frame in self.stage.apply(event):
+            self._server.publish(frame)
+        self.recorder.add(event)
+
+    def status(self, now: int) -> Status:
+        return self._reporter.status(now, self.recorder.status(now), self.recorder.problems())
+
+    def _milliseconds_free(self) -> int:
+        now = clock()
+        due = min(self._status_due, self.stage.due, *(p.due or now for p in self._playbacks))
+        if self._pending:
+            due = min(due, now + _PENDING_POLL)
+        return max((due - now + 999_999) // 1_000_000, 0)
+
+    def _play_until(self, now: int) -> None:
+        for playback in self._playbacks:
+            while (due := playback.due) is not None and due <= now:
+                self.handle(playback.pop())
+            if due is None:
+                log.info("The replay has ended")
+                self._playbacks = [other for other in self._playbacks if other is not playback]
+
+    def _receive(self, phones: socket.socket) -> None:
+        for _ in range(_DATAGRAMS_AT_ONCE):
+            try:
+                data, (sender, _) = phones.recvfrom(udp.MAX_DATAGRAM)
+            except OSError:  # nothing more waits
+                return
+            datagram = Datagram(clock(), sender, data)
+            if self._allows(sender):
+                self.handle(datagram)
+            else:
+                fault = BadPacket("sender", "that address is not in network.allowed_senders")
+                self.stage.refuse(datagram, fault)
+
+    def _is_allowed(self, sender: str) -> bool:
+        address = ipaddress.IPv4Address(sender)
+        return not self._subnets or any(address in subnet for subnet in self._subnets)
+
+    def _answer_requests(self) -> None:
+        for envelope, body in self._server.waiting_requests():
+            reply = requests.answer(self, body, clock())
+            if isinstance(reply, requests.Later):
+                self._pending.append((envelope, reply))
+            else:
+                self._server.reply(envelope, reply)
+
+    def _do_chores(self, now: int) -> None:
+        if now >= self.stage.due:
+            self._play_until(now)
+            for frame in self.stage.advance(now):
+                self._server.publish(frame)
+        for entry in [entry for entry in self._pending if entry[1].future.done()]:
+            self._pending.remove(entry)
+            self._server.reply(entry[0], requests.complete(entry[1]))
+        if now >= self._status_due:
+            self._status_due = now + _STATUS_EVERY
+            self.recorder.mark(now)
+            self._reporter.note(now, self.recorder.problems())
+            self.latest_status = self.status(now)
+            self._server.announce(self.latest_status)

@@ -1,0 +1,89 @@
+"""Starts and stops takes, and keeps the last moments of input for their pre-roll."""
+
+import concurrent.futures
+import time
+from collections import deque
+from pathlib import Path
+
+from charface.errors import CharfaceError
+from charface.stage.events import SECOND, Event
+from charface.stage.stage import Stage
+from charface.takes.format import Opening
+from charface.takes.names import DEFAULT_SLATE, safe_slate
+from charface.takes.writer import TakeWriter
+from charface.wire.messages import RecordingStatus
+
+PRE_ROLL = 2 * SECOND
+_PATIENCE_AT_EXIT = 5.0  # seconds
+
+
+class Recorder:
+    """A take can begin only at a mark, where the stage's state was noted."""
+
+    def __init__(self, folder: Path, stage: Stage, now: int) -> None:
+        self.folder = folder
+        self._stage = stage
+        self._marks: deque[tuple[Opening, list[Event]]] = deque()
+        self._writer: TakeWriter | None = None
+        self._finishing: list[TakeWriter] = []
+        self._slate, self._started = DEFAULT_SLATE, now
+        self.mark(now)
+
+    def add(self, event: Event) -> None:
+        self._marks[-1][1].append(event)
+        if self._writer:
+            self._writer.put(event)
+
+    def mark(self, now: int) -> None:
+        """Call this several times a second: pre-roll is longer by up to the time between."""
+        opening = Opening(now, self._stage.recipe, self._stage.snapshot(now).performers)
+        self._marks.append((opening, []))
+        while len(self._marks) > 1 and self._marks[1][0].time <= now - PRE_ROLL:
+            self._marks.popleft()
+        if self._writer and self._writer.finished.done():  # its file could not be made
+            self._writer = None
+        self._finishing = [writer for writer in self._finishing if not writer.finished.done()]
+
+    def start(self, slate: str | None, now: int) -> TakeWriter:
+        """Without a slate, the last one is used again."""
+        if self._writer and not self._writer.finished.done():
+            raise CharfaceError("A take is being recorded already. Stop it first.")
+        self._slate, self._started = safe_slate(slate) if slate else self._slate, now
+        opening = self._marks[0][0]
+        opening = opening._replace(slate=self._slate, pre_roll=now - opening.time)
+        self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
+        for _, events in self._marks:
+            for event in events:
+                self._writer.put(event)
+        return self._writer
+
+    def stop(self) -> TakeWriter:
+        writer, self._writer = self._writer, None
+        if writer is None:
+            raise CharfaceError("No take is being recorded")
+        writer.close()
+        self._finishing.append(writer)
+        return writer
+
+    def status(self, now: int) -> RecordingStatus | None:
+        if self._writer is None:
+            return None
+        opened = self._writer.opened
+        name = opened.result()[0].name if opened.done() and not opened.exception() else None
+        return {"take": name, "seconds": (now - self._started) / SECOND}
+
+    def problems(self) -> list[str]:
+        writers = [*self._finishing, *([self._writer] if self._writer else [])]
+        return [problem for writer in writers if (problem := writer.problem())]
+
+    def close(self) -> list[Path]:
+        """Finish every take, and give their files."""
+        if self._writer:
+            self.stop()
+        writers = self._finishing
+        if concurrent.futures.wait([w.finished for w in writers], _PATIENCE_AT_EXIT).not_done:
+            raise CharfaceError(
+                f"The disk did not accept the end of the take in {self.folder}. "
+                "What was written before still opens."
+            )
+        return [writer.opened.result()[0] for writer in writers if not writer.opened.exception()]

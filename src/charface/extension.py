@@ -1,0 +1,72 @@
+"""Builds the Blender extension: the bridge's source, and the wheels that it needs."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from charface import __version__, paths
+from charface.errors import CharfaceError
+
+_PACKAGES = ("pyzmq==27.3.0", "msgpack==1.2.4")
+_PYTHONS = ("3.11", "3.13")  # Blender 5.0, and 5.1 on
+_PLATFORM_TAGS = {
+    "windows-x64": ["win_amd64"],
+    "linux-x64": ["manylinux_2_28_x86_64", "manylinux2014_x86_64"],
+    "macos-arm64": ["macosx_11_0_arm64"],
+}
+
+
+def build_extension(output: Path, announce: Callable[[str], None]) -> None:
+    source = paths.shipped("blender_bridge")
+    wheels = [
+        wheel
+        for platform in _PLATFORM_TAGS
+        for python in _PYTHONS
+        for wheel in _wheels(platform, python, announce)
+    ]
+    generated = {
+        "version": __version__,
+        "platforms": list(_PLATFORM_TAGS),
+        "wheels": [f"./wheels/{wheel.name}" for wheel in wheels],
+    }
+    manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in generated.items())
+    manifest += (source / "blender_manifest.toml").read_text("utf-8")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr("blender_manifest.toml", manifest)
+        for module in sorted(source.glob("*.py")):
+            archive.write(module, module.name)
+        for wheel in wheels:
+            archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+
+
+def _wheels(platform: str, python: str, announce: Callable[[str], None]) -> list[Path]:
+    cache = paths.home() / "cache" / "wheels" / "_".join(_PACKAGES).replace("==", "-")
+    folder = cache / f"{platform}-python{python}"
+    if len(list(folder.glob("*.whl"))) < len(_PACKAGES):
+        announce(f"Fetching pyzmq and msgpack for {platform}, Python {python}")
+        folder.mkdir(parents=True, exist_ok=True)
+        # Only whole files reach the cache, whenever the download is stopped.
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            _download(platform, python, scratch)
+            for wheel in Path(scratch).iterdir():
+                wheel.replace(folder / wheel.name)
+    return sorted(folder.glob("*.whl"))
+
+
+def _download(platform: str, python: str, folder: str) -> None:
+    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+    command += [f"--platform={tag}" for tag in _PLATFORM_TAGS[platform]]
+    command += [f"--python-version={python}", "--disable-pip-version-check", "--retries=2"]
+    command += ["--dest", folder, *_PACKAGES]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        reason = (result.stderr.strip().splitlines() or ["pip failed"])[-1]
+        raise CharfaceError(
+            "Could not fetch Blender's wheels from the package index. The first build needs "
+            f"the internet. ({reason})"
+        )

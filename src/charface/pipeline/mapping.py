@@ -1,0 +1,97 @@
+"""From a pose to face-board controls: the mapping document, and its arithmetic."""
+
+import re
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, model_validator
+
+from charface.channels import DERIVED, SLOT, Floats
+from charface.documents import Model, known_name
+from charface.errors import nearest
+from charface.pipeline.tuning import WeightName
+
+MAPPING_VERSION = 1
+
+Number = Annotated[float, Field(ge=-100, le=100)]
+DerivedName = Annotated[
+    str, AfterValidator(lambda name: known_name(name, DERIVED, "derived channel"))
+]
+
+
+class Mapping(Model):
+    """Which axes each channel pushes, and how far. docs/settings.md describes the file."""
+
+    version: Literal[1]
+    credit: list[str] = Field(default_factory=list)
+    channels: dict[WeightName, dict[str, Number]]
+    derived: dict[DerivedName, dict[str, Number]] = Field(default_factory=dict)
+    constants: dict[str, Number] = Field(default_factory=dict)
+    axes: Annotated[dict[str, tuple[Number, Number]], Field(min_length=1, max_length=1000)]
+
+    @model_validator(mode="after")
+    def _check_axes(self) -> Self:
+        for axis, (low, high) in self.axes.items():
+            if not re.fullmatch(r"\w[\w. -]*\.t[xyz]", axis):
+                raise ValueError(f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz")
+            if low >= high:
+                raise ValueError(f"axes: the range of {axis!r} must run from low to high")
+        for user, weights in (self.channels | self.derived | {"constants": self.constants}).items():
+            for axis in weights:
+                if axis not in self.axes:
+                    raise ValueError(
+                        f"{user}: {axis!r} is not listed under 'axes' "
+                        f"(the nearest is '{nearest(axis, self.axes)}')"
+                    )
+        return self
+
+
+class Mapper:
+    """A mapping and the channels' gains, laid out as arrays.
+
+    Each axis has two columns, one for each direction, and a row for each channel that pushes
+    it that way. Pushes are fractions of the axis' travel in that direction.
+    """
+
+    def __init__(self, mapping: Mapping, gains: Floats, soft: bool) -> None:
+        count = len(mapping.axes)
+        self._low, self._high = np.array(list(mapping.axes.values())).T.copy()
+        # An axis that only goes one way can still be pushed back toward zero.
+        up = np.where(self._high > 0, self._high, 1.0)
+        down = np.where(self._low < 0, self._low, -1.0)
+        self._travel = np.concatenate([up, down])
+        self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in mapping.axes])
+        self._up, self._down, self._soft = slice(count), slice(count, None), soft
+
+        place = {axis: index for index, axis in enumerate(mapping.axes)}
+        columns: list[list[tuple[int, float]]] = [[] for _ in range(2 * count)]
+        for channel, weights in (mapping.channels | mapping.derived).items():
+            for axis, weight in weights.items():
+                columns[place[axis] + count * (weight < 0)].append((SLOT[channel], weight))
+        shape = (max(1, *map(len, columns)), 2 * count)
+        self._slots, self._weights = np.zeros(shape, np.intp), np.zeros(shape)
+        for column, pushes in enumerate(columns):
+            for row, (slot, weight) in enumerate(pushes):
+                self._slots[row, column] = slot
+                self._weights[row, column] = weight * gains[slot] / self._travel[column]
+        self._full = np.ones(shape)
+
+    def __call__(self, pose: Floats) -> NDArray[np.float32]:
+        """The controls, in the order of the mapping's axes."""
+        pushes = pose[self._slots]
+        pushes *= self._weights
+        if self._soft:
+            np.minimum(pushes, self._full, out=pushes)
+        total = pushes[0]
+        for row in range(1, len(pushes)):
+            push = pushes[row]
+            # Soft: each channel takes its share of the travel that the others have left.
+            total += push - push * total if self._soft else push
+        total *= self._travel
+        controls = total[self._up] + total[self._down]
+        controls += self._constants
+        # Clamp last: RigLogic reads a value just outside its range as zero.
+        np.minimum(controls, self._high, out=controls)
+        np.maximum(controls, self._low, out=controls)
+        return controls.astype("<f4")

@@ -1,0 +1,48 @@
+"""One performer's way from raw channels to a pose. `Recipe.map` takes it on to controls."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from charface.channels import HEAD, RAW, SLOT, WEIGHTS, Floats, opposite
+from charface.pipeline.derived import derive
+from charface.pipeline.filter import OneEuroFilter
+from charface.pipeline.head import REST_FRAMES, HeadRest
+from charface.pipeline.presence import Presence
+from charface.pipeline.recipe import Recipe
+
+_LOW = np.array([0.0 if name in WEIGHTS else -math.pi for name in RAW])
+_HIGH = np.array([1.0 if name in WEIGHTS else math.pi for name in RAW])
+_MIRROR_SLOTS = np.array([SLOT[opposite(name)] for name in RAW])
+_MIRROR_SIGNS = np.array([-1.0 if name.endswith(("Yaw", "Roll")) else 1.0 for name in RAW])
+
+
+@dataclass(slots=True)
+class Pipeline:
+    """All that one performer's frames remember of the frames before."""
+
+    filter: OneEuroFilter = field(default_factory=OneEuroFilter)
+    head: HeadRest = field(default_factory=HeadRest)
+    presence: Presence = field(default_factory=Presence)
+
+    def face(self, raw: Floats, seconds: float, recipe: Recipe, mirrored: bool) -> Floats:
+        """The pose for 61 finite channels, measured `seconds` after the frame before."""
+        raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
+        if self.presence.lost_for is not None:
+            self.filter.value = None  # what it remembers is from before the gap
+        channels: list[float] = self.filter.step(raw, seconds, recipe.cutoffs).tolist()
+
+        if self.head.frames < REST_FRAMES:
+            self.head.learn(raw[HEAD].tolist())
+        yaw, pitch, roll = self.head.relative(channels[HEAD])
+        yaw_gain, pitch_gain, roll_gain = recipe.head_gains
+        channels[HEAD] = yaw * yaw_gain, pitch * pitch_gain, roll * roll_gain
+
+        if mirrored:
+            channels = (np.array(channels)[_MIRROR_SLOTS] * _MIRROR_SIGNS).tolist()
+        pose = np.array(channels + derive(channels, recipe.gains))
+        return self.presence.found(pose, seconds, recipe.tuning.face_loss)
+
+    def no_face(self, seconds: float, recipe: Recipe) -> Floats:
+        return self.presence.lost(seconds, recipe.tuning.face_loss)

@@ -1,0 +1,80 @@
+"""The settings that change how a face moves. configs/default.toml explains each."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from charface.channels import WEIGHTS
+from charface.documents import Model, known_name
+
+Gain = Annotated[float, Field(ge=0, le=10)]
+Seconds = Annotated[float, Field(ge=0, le=10)]
+Hertz = Annotated[float, Field(ge=0.01, le=1000)]
+WeightName = Annotated[str, AfterValidator(lambda name: known_name(name, WEIGHTS, "channel"))]
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+
+
+class OneEuro(Model):
+    min_cutoff: Hertz
+    beta: Annotated[float, Field(ge=0, le=1000)]
+    d_cutoff: Hertz
+
+
+class Smoothing(Model):
+    mode: Annotated[Literal["live", "off"], AnyCase] = "live"
+    # A low d_cutoff keeps the filter open just after a blink, so the lid settles at once.
+    blink: OneEuro = OneEuro(min_cutoff=2.0, beta=30.0, d_cutoff=2.0)
+    mouth: OneEuro = OneEuro(min_cutoff=0.2, beta=10.0, d_cutoff=15.0)
+    gaze: OneEuro = OneEuro(min_cutoff=0.5, beta=15.0, d_cutoff=6.0)
+    brows: OneEuro = OneEuro(min_cutoff=0.3, beta=10.0, d_cutoff=6.0)
+    head: OneEuro = OneEuro(min_cutoff=0.5, beta=20.0, d_cutoff=4.0)
+
+
+class Mirror(Model):
+    livelink: bool = False
+    performers: dict[str, bool] = Field(default_factory=dict)
+
+
+class Gains(Model):
+    brows: Gain = 1.0
+    eyes: Gain = 1.0
+    gaze: Gain = 1.0
+    cheeks: Gain = 1.0
+    nose: Gain = 1.0
+    mouth: Gain = 1.0
+    jaw: Gain = 1.0
+    tongue: Gain = 1.0
+    channels: dict[WeightName, Gain] = Field(default_factory=dict)
+
+
+class Derived(Model):
+    lips_together: Gain = 1.0
+    lid_follow: Gain = 1.0
+    lid_press: Gain = 1.0
+
+
+class HeadAxis(Model):
+    gain: Gain = 1.0
+    invert: bool = False
+
+
+class Head(Model):
+    yaw: HeadAxis = HeadAxis()
+    pitch: HeadAxis = HeadAxis()
+    roll: HeadAxis = HeadAxis()
+
+
+class FaceLoss(Model):
+    hold: Seconds = 0.3
+    ease: Seconds = 0.5
+    come_back: Seconds = 0.25
+
+
+class Tuning(Model):
+    blend: Annotated[Literal["soft", "sum"], AnyCase] = "soft"
+    smoothing: Smoothing = Smoothing()
+    mirror: Mirror = Mirror()
+    gains: Gains = Gains()
+    derived: Derived = Derived()
+    head: Head = Head()
+    face_loss: FaceLoss = FaceLoss()

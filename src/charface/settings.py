@@ -1,0 +1,85 @@
+"""The settings file: the pipeline's tuning, and what the daemon reads once, at its start."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from charface import paths
+from charface.documents import (
+    Document,
+    Model,
+    merge,
+    read_json,
+    read_toml,
+    require_version,
+    validate,
+)
+from charface.pipeline.mapping import MAPPING_VERSION, Mapping
+from charface.pipeline.recipe import Recipe
+from charface.pipeline.tuning import Tuning
+from charface.wire.messages import DEFAULT_PORT
+
+SETTINGS_VERSION = 1
+
+
+def split_endpoint(text: str) -> tuple[str, int] | None:
+    """Read [HOST:]PORT, or "off" as None."""
+    if text.strip().lower() == "off":
+        return None
+    match = re.fullmatch(r"(?:([\w.-]*):)?([0-9]{1,5})", text.strip(), re.ASCII)
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f"{text!r} is not PORT, HOST:PORT or off")
+    return match[1] or "0.0.0.0", int(match[2])
+
+
+def _checked_endpoint(text: str) -> str:
+    split_endpoint(text)
+    return text
+
+
+Subnet = Annotated[str, AfterValidator(lambda text: str(ipaddress.IPv4Network(text, strict=False)))]
+
+
+class Network(Model):
+    livelink: Annotated[str, BeforeValidator(str), AfterValidator(_checked_endpoint)] = "11111"
+    allowed_senders: list[Subnet] = Field(default_factory=list)
+    port: Annotated[int, Field(ge=1, le=65534)] = DEFAULT_PORT
+    lan: bool = False
+
+
+class Takes(Model):
+    folder: str = ""
+
+    def path(self) -> Path:
+        return Path(self.folder or "takes").absolute()
+
+
+class Settings(Tuning):
+    version: Literal[1] = 1
+    mapping: str = ""
+    network: Network = Network()
+    takes: Takes = Takes()
+
+    def recipe(self) -> Recipe:
+        path = Path(self.mapping) if self.mapping else paths.shipped("mapping/arkit_to_mh.json")
+        document = read_json(path)
+        require_version(document, MAPPING_VERSION, path)
+        tuning = Tuning(**{name: getattr(self, name) for name in Tuning.model_fields})
+        return Recipe(tuning, validate(Mapping, document, path))
+
+
+def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:
+    """The defaults, then the file, then what the command line says."""
+    document = Settings().model_dump()
+    if path is not None:
+        written = read_toml(path)
+        require_version(written, SETTINGS_VERSION, path)
+        document = validate(Settings, merge(document, written), path).model_dump()
+        # A path in the file starts from the file's folder, wherever the daemon was started.
+        for table, key in ((document, "mapping"), (document["takes"], "folder")):
+            if table[key]:
+                table[key] = str(path.parent / Path(table[key]).expanduser())
+    return validate(Settings, merge(document, flags or {}), "Command line")

@@ -1,0 +1,1 @@
+"""Where raw input comes from."""

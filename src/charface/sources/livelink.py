@@ -1,0 +1,113 @@
+"""Live Link Face's ARKit packet, version 6. docs/iphone.md gives the layout."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from charface.channels import RAW
+
+VERSION = 6
+
+_LENGTH = struct.Struct(">I")
+_TIME = struct.Struct(">ifii")
+_CHANNELS = struct.Struct(f">{len(RAW)}f")
+
+
+class FrameTime(NamedTuple):
+    """The sender's clock, just as it was sent: it may make no sense."""
+
+    frame: int
+    subframe: float
+    numerator: int  # of the frame rate
+    denominator: int
+
+    def seconds(self) -> float | None:
+        frame, subframe, numerator, denominator = self
+        if numerator <= 0 or denominator <= 0:
+            return None
+        return (frame + subframe) * denominator / numerator
+
+    def timecode(self) -> str | None:
+        """HH:MM:SS:FF.fff as the app writes it, where the fraction is of a frame."""
+        frame, subframe, numerator, denominator = self
+        if not (0 < denominator <= numerator and frame >= 0 and 0 <= subframe <= 1):
+            return None
+        seconds, frame = divmod(frame, round(numerator / denominator))
+        fields = seconds // 3600 % 24, seconds // 60 % 60, seconds % 60, frame
+        return "%02d:%02d:%02d:%02d.%03d" % (*fields, min(subframe * 1000 + 0.5, 999))  # noqa: UP031
+
+
+class Packet(NamedTuple):
+    device: bytes
+    subject: str
+    time: FrameTime
+    channels: Sequence[float] | None  # in the order of `channels.RAW`; None with no face in view
+
+
+class BadPacket(Exception):
+    """`cause` is one of a few fixed words, to count by. The message is for the user."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def decode(data: bytes) -> Packet:
+    try:
+        return _decode(data, in_characters=False)
+    except BadPacket as fault:
+        if _is_animator(data):
+            raise BadPacket(
+                "animator",
+                "the app is in MetaHuman Animator mode: set Capture Mode to ARKit in its settings",
+            ) from None
+        try:
+            # PyLiveLinkFace and its copies give a name's length in characters, not bytes.
+            return _decode(data, in_characters=True)
+        except BadPacket:
+            raise fault from None
+
+
+def _decode(data: bytes, in_characters: bool) -> Packet:
+    if data and data[0] != VERSION:
+        if data[0] < 16:
+            raise BadPacket("version", f"it has packet version {data[0]}; charface reads {VERSION}")
+        raise BadPacket("junk", "it is not Live Link Face data")
+    try:
+        device_end = 5 + _LENGTH.unpack_from(data, 1)[0]
+        (length,) = _LENGTH.unpack_from(data, device_end)
+        start = device_end + 4
+        if in_characters:
+            name = data[start:].decode(errors="surrogateescape")[:length]
+            length = len(name.encode(errors="surrogateescape"))
+        time = FrameTime(*_TIME.unpack_from(data, start + length))
+        end = start + length + _TIME.size
+        channels = None
+        if len(data) > end:
+            if data[end] != len(RAW):
+                raise BadPacket("count", f"it has {data[end]} channels instead of {len(RAW)}")
+            # Bytes after the channels are left for later versions of the app.
+            channels = _CHANNELS.unpack_from(data, end + 1)
+    except struct.error:
+        raise BadPacket("short", f"it is cut short, at {len(data)} bytes") from None
+    if not math.isfinite(sum(channels or (), time.subframe)):
+        raise BadPacket("not_finite", "it holds NaN or infinity")
+    subject = data[start : start + length].decode(errors="replace")
+    return Packet(data[5:device_end], subject, time, channels)
+
+
+def _is_animator(data: bytes) -> bool:
+    """That protocol has no signature, but its two little-endian lengths must add up."""
+    id_length = int.from_bytes(data[2:4], "little")
+    count = int.from_bytes(data[20 + id_length : 22 + id_length], "little")
+    return count > 0 and len(data) == 46 + id_length + 2 * count
+
+
+def encode(packet: Packet) -> bytes:
+    subject = packet.subject.encode()
+    parts = [bytes([VERSION]), _LENGTH.pack(len(packet.device)), packet.device]
+    parts += [_LENGTH.pack(len(subject)), subject, _TIME.pack(*packet.time)]
+    if packet.channels is not None:
+        parts += [bytes([len(RAW)]), _CHANNELS.pack(*packet.channels)]
+    return b"".join(parts)

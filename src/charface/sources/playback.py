@@ -1,0 +1,30 @@
+"""Plays a recording or the demo in real time."""
+
+from collections.abc import Iterable
+
+from charface.stage.events import Datagram, Event
+
+
+class Playback:
+    """Events keep their spacing to the nanosecond, however late the loop collects them."""
+
+    def __init__(self, events: Iterable[Event], start: int) -> None:
+        """The first datagram is due at `start`; what comes before it is due before that."""
+        self._events = iter(events)
+        self._waiting: list[Event] = []
+        for event in self._events:
+            self._waiting.append(event)
+            if isinstance(event, Datagram):
+                break
+        self._shift = start - self._waiting[-1].time if self._waiting else 0
+
+    @property
+    def due(self) -> int | None:
+        """The time of the next event, or None at the end."""
+        return self._waiting[0].time + self._shift if self._waiting else None
+
+    def pop(self) -> Event:
+        event = self._waiting.pop(0)
+        if not self._waiting and (following := next(self._events, None)):
+            self._waiting.append(following)
+        return event._replace(time=event.time + self._shift)

@@ -1,0 +1,77 @@
+"""One sender's state, and the frames that it gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from charface.channels import HEAD, Floats
+from charface.pipeline.head import quaternion
+from charface.pipeline.pipeline import Pipeline
+from charface.pipeline.recipe import Recipe
+from charface.sources.livelink import Packet
+from charface.stage.clock import SenderClock
+from charface.stage.events import SECOND, Frame
+
+SILENCE = SECOND // 4
+_EASING_STEP = SECOND // 60
+_TIME_STEP = 1000  # the least that frame times rise by; it survives the change to float seconds
+
+
+@dataclass(slots=True)
+class Performer:
+    """Times are nanoseconds on the stage's clock."""
+
+    device: bytes
+    subject: str
+    name: str
+    sender: str
+    heard: int  # when the last accepted packet arrived
+    frame_time: int
+    former_subject: str | None = None
+    renamed: int = 0
+    tracked: bool = False
+    seq: int = 0
+    packets: int = 0
+    elapsed: float = 0.0
+    eased: int = 0  # frames made up since `heard`
+    clock: SenderClock = field(default_factory=SenderClock)
+    pipeline: Pipeline = field(default_factory=Pipeline)
+
+    def hear(self, packet: Packet, checksum: int, time: int, recipe: Recipe) -> Frame | None:
+        """The packet's frame, or None if it is a duplicate or came late."""
+        seconds = self.clock.step(packet.time.seconds(), checksum, (time - self.heard) / SECOND)
+        if seconds is None:
+            return None
+        if self.packets:
+            self.elapsed += seconds
+        if self.eased:  # the made-up frames have already spent the silence
+            seconds = min(seconds, _EASING_STEP / SECOND)
+        self.heard, self.eased, self.tracked = time, 0, packet.channels is not None
+        self.packets += 1
+        if packet.channels is None:
+            pose = self.pipeline.no_face(seconds, recipe)
+        else:
+            raw = np.array(packet.channels)
+            pose = self.pipeline.face(raw, seconds, recipe, recipe.mirrors(self.name))
+        return self._frame(time, packet, pose, recipe)
+
+    def next_easing(self, recipe: Recipe) -> int | None:
+        """When silence calls for a made-up frame. None once the face has come to rest."""
+        if self.eased and self.pipeline.presence.at_rest(recipe.tuning.face_loss):
+            return None
+        return self.heard + SILENCE + self.eased * _EASING_STEP
+
+    def ease(self, time: int, recipe: Recipe) -> Frame:
+        # The silence counts toward the hold, but never past it: that would be a jump.
+        first_step = min(SILENCE / SECOND, recipe.tuning.face_loss.hold)
+        seconds = first_step if self.tracked else _EASING_STEP / SECOND
+        self.eased, self.tracked = self.eased + 1, False
+        return self._frame(time, None, self.pipeline.no_face(seconds, recipe), recipe)
+
+    def _frame(self, time: int, packet: Packet | None, pose: Floats, recipe: Recipe) -> Frame:
+        self.seq += 1
+        self.frame_time = time = max(time, self.frame_time + _TIME_STEP)
+        values, head = recipe.map(pose), quaternion(*pose[HEAD].tolist())
+        return Frame(
+            self.name, self.seq, time, self.elapsed, packet, self.tracked, recipe, pose, values, head
+        )

@@ -1,0 +1,1 @@
+"""Recordings of raw input: writing them, and reading them back."""

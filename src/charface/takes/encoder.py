@@ -1,0 +1,76 @@
+"""Events as the bytes of an MCAP file.
+
+mcap's own Writer keeps an index entry in memory for every chunk, and cannot carry on after a
+failed write. So this uses its records alone, and leaves the writing to the caller.
+"""
+
+import zlib
+from collections.abc import Iterable
+
+import zstandard
+from mcap.data_stream import RecordBuilder
+from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Message
+
+from charface import __version__
+from charface.stage.events import Datagram, Event
+from charface.takes.format import (
+    EVENTS_CHANNEL,
+    FIRST_LIVELINK_CHANNEL,
+    MAGIC,
+    Opening,
+    pack_note,
+)
+
+_MAX_SENDERS = 1000
+
+
+class TakeEncoder:
+    def __init__(self, clock_offset: int) -> None:
+        """`clock_offset` turns an event's time into nanoseconds since 1970."""
+        self._offset = clock_offset
+        self._channels: dict[str, int] = {}
+        self._compressor = zstandard.ZstdCompressor(level=1)
+
+    def start(self, opening: Opening) -> bytes:
+        """The opening goes in twice: without it, nothing else can be processed as it was."""
+        channel = Channel(EVENTS_CHANNEL, "events", "msgpack", {}, 0)
+        chunk = self._seal([channel, self._message(EVENTS_CHANNEL, 0, opening)])
+        return MAGIC + _serialise([Header("", f"charface {__version__}")]) + chunk * 2
+
+    def chunk(self, events: Iterable[tuple[int, Event]]) -> bytes:
+        """Events are numbered from 1, so that a reader can tell how many are missing."""
+        records: list[McapRecord] = []
+        for number, event in events:
+            channel = EVENTS_CHANNEL
+            if isinstance(event, Datagram):
+                sender = event.sender
+                if sender not in self._channels and len(self._channels) >= _MAX_SENDERS:
+                    sender = "others"
+                channel = self._channels.get(sender, FIRST_LIVELINK_CHANNEL + len(self._channels))
+                if sender not in self._channels:
+                    self._channels[sender] = channel
+                    records.append(Channel(channel, "livelink", "livelink", {"sender": sender}, 0))
+            records.append(self._message(channel, number, event))
+        return self._seal(records)
+
+    def finish(self) -> bytes:
+        return _serialise([DataEnd(0), Footer(0, 0, 0)]) + MAGIC
+
+    def _message(self, channel: int, number: int, event: Event | Opening) -> Message:
+        time = event.time + self._offset
+        data = event.data if isinstance(event, Datagram) else pack_note(event)
+        return Message(channel, time, data, time, number % 2**32)
+
+    def _seal(self, records: list[McapRecord]) -> bytes:
+        content = _serialise(records)
+        times = [record.log_time for record in records if isinstance(record, Message)]
+        packed = self._compressor.compress(content)
+        crc = zlib.crc32(content)
+        return _serialise([Chunk("zstd", packed, max(times), min(times), crc, len(content))])
+
+
+def _serialise(records: list[McapRecord]) -> bytes:
+    builder = RecordBuilder()
+    for record in records:
+        record.write(builder)
+    return builder.end()

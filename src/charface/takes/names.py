@@ -1,0 +1,32 @@
+"""Take files are named SLATE_NUMBER.mcap."""
+
+import re
+from io import FileIO
+from pathlib import Path
+
+DEFAULT_SLATE = "take"
+_MAX_SLATE = 50  # characters: 200 bytes at most, within every file system's limit
+
+
+def safe_slate(slate: str) -> str:
+    """`slate` as the start of a file name on any system.
+
+    With the dots gone and a number after it, not even Windows' device names (NUL) do harm.
+    """
+    kept = "".join(c if c.isprintable() and c not in '<>:"/\\|?*.' else "_" for c in slate.strip())
+    return kept[:_MAX_SLATE].strip(" _").lstrip("-") or DEFAULT_SLATE
+
+
+def create_take(folder: Path, slate: str) -> tuple[Path, int, FileIO]:
+    """Open the slate's next file. It is never one that exists, in any letter case."""
+    folder.mkdir(parents=True, exist_ok=True)
+    numbered = re.compile(re.escape(slate) + r"_([0-9]{1,9})\.mcap", re.IGNORECASE)
+    matches = (numbered.fullmatch(path.name) for path in folder.iterdir())
+    number = max((int(match[1]) for match in matches if match), default=0)
+    while True:
+        number += 1
+        path = folder / f"{slate}_{number:03d}.mcap"
+        try:
+            return path, number, FileIO(path, "x")
+        except FileExistsError:  # another daemon records here too
+            continue

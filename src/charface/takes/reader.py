@@ -1,0 +1,161 @@
+"""Reads a take piece by piece, and gives up all that is intact in a damaged one."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgpack
+import zstandard
+from mcap.exceptions import McapError
+from mcap.records import Channel, Chunk, McapRecord, Message
+from mcap.stream_reader import breakup_chunk
+
+from charface import __version__
+from charface.documents import require_version
+from charface.errors import CharfaceError
+from charface.pipeline.recipe import REVISION
+from charface.stage.events import SECOND, Datagram, Event, Restore, Retune
+from charface.takes.format import (
+    EVENTS_CHANNEL,
+    FIRST_LIVELINK_CHANNEL,
+    MAGIC,
+    MAX_CHUNK_BYTES,
+    TAKE_VERSION,
+    Note,
+    Opening,
+    unpack_note,
+)
+
+# Every chunk has this in its header, with the sizes and the checksum on either side. Finding
+# chunks by it, and not by the length of the record before, is what gets past damage.
+_SIGNATURE = b"\x04\x00\x00\x00zstd"
+_AROUND_SIGNATURE = struct.Struct("<QI8sQ")
+_BEFORE_SIGNATURE = 12
+_FOOTER_BYTES = 50
+_SEARCH_BYTES = 256
+_MAX_WARNINGS = 20
+
+
+class TakeReader:
+    """`warnings` is complete once `events` has run to its end."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        with path.open("rb") as file:
+            ours = b"charface" in file.read(64)
+            size = file.seek(0, 2)
+            file.seek(max(size - len(MAGIC), 0))
+            self.ended_cleanly = size > len(MAGIC) and file.read() == MAGIC
+            self.opening = self._find_opening(file)
+        if self.opening is None and not ours:
+            cause = "it is empty" if size == 0 else "it is not a charface take"
+            raise CharfaceError(f"Cannot read {path}: {cause}")
+
+    def events(self) -> Iterator[Event]:
+        """In the order that the daemon handled them. Times are nanoseconds since 1970."""
+        self.warnings = []
+        if self.opening is None:
+            self._warn("its settings are missing, so the present ones are used")
+        else:
+            if self.opening.revision != REVISION:
+                self._warn(
+                    f"it was recorded by charface {self.opening.charface}, and {__version__} "
+                    "processes differently: the result will not be exactly the live one"
+                )
+            yield Retune(self.opening.time, self.opening.recipe)
+            yield Restore(self.opening.time, self.opening.performers)
+        with self.path.open("rb") as file:
+            yield from self._read_events(file)
+
+    def _read_events(self, file: BinaryIO) -> Iterator[Event]:
+        senders: dict[int, str] = {}
+        expected = 1
+        start = last = self.opening.time if self.opening else 0
+        for record in _records(file):
+            if isinstance(record, Channel):
+                senders[record.id] = record.metadata.get("sender", "")
+            if not isinstance(record, Message) or record.sequence < expected:
+                continue
+            time = record.log_time
+            start, last = start or time, last or time
+            if record.sequence > expected:
+                self._warn(
+                    f"{record.sequence - expected} packets are missing or damaged, "
+                    f"from {(last - start) / SECOND:.2f} s to {(time - start) / SECOND:.2f} s"
+                )
+            expected, last = record.sequence + 1, time
+            if record.channel_id >= FIRST_LIVELINK_CHANNEL:
+                yield Datagram(time, senders.get(record.channel_id, "unknown"), record.data)
+            elif (note := self._note(record)) and not isinstance(note, Opening):
+                yield note
+        ending = f"{(last - start) / SECOND:.2f} s"
+        if not self.ended_cleanly:
+            self.warnings.append(f"it did not end cleanly: anything after {ending} is missing")
+        elif len(file.read(_FOOTER_BYTES + 1)) > _FOOTER_BYTES:
+            self.warnings.append(f"its end is damaged: anything after {ending} is missing")
+
+    def _find_opening(self, file: BinaryIO) -> Opening | None:
+        for record in _records(file):
+            if isinstance(record, Message):
+                note = self._note(record)
+                return note if isinstance(note, Opening) else None
+        return None
+
+    def _note(self, message: Message) -> Note | None:
+        if message.channel_id != EVENTS_CHANNEL:
+            return None
+        try:
+            document = msgpack.unpackb(message.data)
+            require_version(document, TAKE_VERSION, self.path)
+            return unpack_note(message.log_time, document, self.path)
+        except (ValueError, TypeError, KeyError, AttributeError):
+            return None  # another program's MCAP
+
+    def _warn(self, warning: str) -> None:
+        if len(self.warnings) < _MAX_WARNINGS:
+            self.warnings.append(warning)
+        elif len(self.warnings) == _MAX_WARNINGS:
+            self.warnings.append("more is missing further on")
+
+
+def _records(file: BinaryIO) -> Iterator[McapRecord]:
+    """The content of every chunk whose checksum holds. Leaves `file` after the last of them."""
+    decompressor = zstandard.ZstdDecompressor()
+    position = intact_until = _BEFORE_SIGNATURE
+    while True:
+        file.seek(position)
+        window = file.read(_SEARCH_BYTES)
+        found = window.find(_SIGNATURE)
+        if found < 0:
+            if len(window) < _SEARCH_BYTES:
+                file.seek(intact_until)
+                return
+            position += _SEARCH_BYTES - len(_SIGNATURE)
+            continue
+        file.seek(position + found - _BEFORE_SIGNATURE)
+        records = _read_chunk(file, decompressor)
+        if records is None:
+            position += found + 1
+        else:
+            position = intact_until = file.tell()
+            yield from records
+
+
+def _read_chunk(file: BinaryIO, decompressor: zstandard.ZstdDecompressor) -> list[McapRecord] | None:
+    try:
+        size, crc, _, packed_size = _AROUND_SIGNATURE.unpack(file.read(_AROUND_SIGNATURE.size))
+        if max(size, packed_size) > MAX_CHUNK_BYTES:
+            return None
+        packed = file.read(packed_size)
+        if zstandard.frame_content_size(packed) != size:
+            return None
+        # Extra data means a damaged length, which would reach over the next chunk.
+        content = decompressor.decompress(packed, allow_extra_data=False)
+        if zlib.crc32(content) != crc:
+            return None
+        return breakup_chunk(Chunk("", content, 0, 0, crc, size))
+    except (struct.error, zstandard.ZstdError, McapError, ValueError, OverflowError):
+        return None

@@ -1,0 +1,104 @@
+"""Writes one take from a thread of its own, so that no disk can hold up the stream."""
+
+import contextlib
+import os
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from io import FileIO
+from pathlib import Path
+
+from charface.errors import CharfaceError
+from charface.stage.events import Datagram, Event
+from charface.takes.encoder import TakeEncoder
+from charface.takes.format import Opening
+from charface.takes.names import create_take
+
+# A kill loses what came since the last write. Shorter chunks would compress worse.
+_WRITE_EVERY = 0.15
+_STALLED_AFTER = 2.0
+_CHUNK_BYTES = 2**20
+MAX_BACKLOG_BYTES = 100 * 2**20
+
+
+class TakeWriter:
+    """While the disk is full or stalled, input waits in memory and the writer keeps trying."""
+
+    def __init__(self, folder: Path, opening: Opening, clock_offset: int) -> None:
+        self.opened: Future[tuple[Path, int]] = Future()  # the file and the take's number
+        self.finished: Future[None] = Future()
+        self.dropped = 0  # datagrams that found the backlog full
+        self._queue: deque[tuple[int, Event]] = deque()
+        self._numbered = 0
+        self._bytes_in = self._bytes_out = 0  # each is written by one thread only
+        self._closing = threading.Event()
+        self._error: str | None = None
+        self._progressed = time.monotonic()
+        arguments = folder, opening, TakeEncoder(clock_offset)
+        threading.Thread(target=self._run, args=arguments, name="take", daemon=True).start()
+
+    def put(self, event: Event) -> None:
+        self._numbered += 1
+        if isinstance(event, Datagram) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+            self.dropped += 1
+            return
+        self._bytes_in += _cost(event)
+        self._queue.append((self._numbered, event))
+
+    def close(self) -> None:
+        """Ask for the take to be finished. `finished` tells when it is."""
+        self._closing.set()
+
+    def problem(self) -> str | None:
+        """What is wrong with the disk just now."""
+        stalled = time.monotonic() - self._progressed > _STALLED_AFTER
+        cause = self._error or ("the disk does not answer" if stalled else None)
+        if cause is None or self.finished.done():
+            return None
+        if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+            return f"The take cannot be written ({cause}), and new input is being lost"
+        return f"The take cannot be written ({cause}). It is kept in memory until the disk works"
+
+    def _run(self, folder: Path, opening: Opening, encoder: TakeEncoder) -> None:
+        try:
+            path, number, file = create_take(folder, opening.slate)
+        except OSError as error:
+            self.opened.set_exception(CharfaceError(f"Cannot record in {folder}: {error.strerror}"))
+            self.finished.set_result(None)
+            return
+        self.opened.set_result((path, number))
+        with contextlib.suppress(OSError), file:  # not every file system can sync
+            self._write(file, encoder.start(opening._replace(number=number)))
+            closing = False
+            while not closing:
+                closing = self._closing.wait(_WRITE_EVERY)
+                self._progressed = time.monotonic()
+                while batch := self._next_batch():
+                    self._write(file, encoder.chunk(batch))
+                    if len(self._queue) < 100 and not closing:
+                        break  # the rest came during the write; it waits for the next chunk
+            self._write(file, encoder.finish())
+            os.fsync(file.fileno())
+        self.finished.set_result(None)
+
+    def _next_batch(self) -> list[tuple[int, Event]]:
+        batch, limit = [], self._bytes_out + _CHUNK_BYTES
+        while self._queue and self._bytes_out < limit:
+            batch.append(self._queue.popleft())
+            self._bytes_out += _cost(batch[-1][1])
+        return batch
+
+    def _write(self, file: FileIO, data: bytes) -> None:
+        while data:
+            try:
+                data = data[file.write(data) :]
+            except OSError as error:
+                self._error = error.strerror
+                time.sleep(_WRITE_EVERY)
+        self._error, self._progressed = None, time.monotonic()
+
+
+def _cost(event: Event) -> int:
+    """Roughly the bytes that `event` takes, in memory or in a chunk."""
+    return 250 + len(event.data) if isinstance(event, Datagram) else 20_000

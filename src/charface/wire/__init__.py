@@ -1,0 +1,1 @@
+"""What crosses the two sockets, and the keys that guard them."""

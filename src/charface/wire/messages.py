@@ -1,0 +1,47 @@
+"""The messages on the stream and the request socket. docs/protocol.md is the specification."""
+
+from typing import Literal, TypedDict
+
+VERSION = 1
+DEFAULT_PORT = 5570
+MAX_REQUEST_BYTES = 2**18
+
+FRAME_TOPIC = b"frame"
+STATUS_TOPIC = b"status"
+
+
+class PerformerStatus(TypedDict):
+    name: str
+    sender: str
+    state: Literal["tracking", "no face", "silent"]
+    rate: float  # packets a second
+    packets: int
+    lost: int
+
+
+class RecordingStatus(TypedDict):
+    take: str | None  # the file's name, once it is open
+    seconds: float
+
+
+class Status(TypedDict):
+    v: int
+    charface: str
+    layout: int
+    controls: list[str]
+    ranges: list[tuple[float, float]]
+    performers: list[PerformerStatus]
+    livelink: list[str]  # each address:port that a phone can send to
+    dropped: dict[str, int]
+    recording: RecordingStatus | None
+    problems: list[str]
+
+
+def version_fault(daemon: object, client: object) -> str | None:
+    """Which side to update, if the two cannot work together."""
+    if daemon == client:
+        return None
+    if not isinstance(daemon, int) or not isinstance(client, int):
+        return f"Every message needs its protocol version: v = {VERSION}"
+    older = "charface on the capture PC" if daemon < client else "the Blender bridge or client"
+    return f"The daemon speaks protocol {daemon} and its client {client}: update {older}"
