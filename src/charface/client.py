@@ -21,6 +21,8 @@ from charface.wire.pairing import keys_file, load_keys, parse_target
 
 __all__ = ["CharfaceError", "Client", "Frame", "Status"]
 
+_PLAIN_KEYS = ("performer", "seq", "time", "timecode", "tracked")
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -85,7 +87,7 @@ class Client:
                 elif topic.startswith(FRAME_TOPIC) and message["layout"] == status["layout"]:
                     values = struct.unpack(f"<{len(status['controls'])}f", message["values"])
                     yield Frame(
-                        *(message[k] for k in ("performer", "seq", "time", "timecode", "tracked")),
+                        **{key: message[key] for key in _PLAIN_KEYS},
                         controls=dict(zip(status["controls"], values, strict=True)),
                         head=tuple(message["head"]),
                     )

@@ -7,6 +7,7 @@ import logging
 import socket
 import time
 from collections.abc import Iterable
+from typing import Any
 
 import zmq
 
@@ -69,7 +70,7 @@ class Daemon:
         self._stopping = True
 
     def run(self) -> None:
-        sockets = [self._server.requests, *([self._udp] if self._udp else [])]
+        sockets: list[Any] = [self._server.requests, *([self._udp] if self._udp else [])]
         watched = [(each, int(zmq.POLLIN)) for each in sockets]
         while not self._stopping:
             ready = zmq.zmq_poll(watched, self._milliseconds_free())
@@ -89,6 +90,8 @@ class Daemon:
     def handle(self, event: Event) -> None:
         for frame in self.stage.apply(event):
             self._server.publish(frame)
+            if frame.seq == 1:  # clients hear of a newcomer at once
+                self._status_due = event.time
         self.recorder.add(event)
 
     def status(self, now: int) -> Status:

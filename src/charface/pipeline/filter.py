@@ -34,5 +34,6 @@ class OneEuroFilter:
         blend = cutoffs.derivative / (cutoffs.derivative + rate)
         self.speed = self.speed + (change * rate - self.speed) * blend
         cutoff = cutoffs.minimum + cutoffs.beta * np.abs(self.speed)
-        self.value = self.value + change * cutoff / (cutoff + rate)
-        return self.value
+        value: Floats = self.value + change * cutoff / (cutoff + rate)
+        self.value = value
+        return value

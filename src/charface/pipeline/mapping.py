@@ -89,7 +89,7 @@ class Mapper:
             # Soft: each channel takes its share of the travel that the others have left.
             total += push - push * total if self._soft else push
         total *= self._travel
-        controls = total[self._up] + total[self._down]
+        controls: Floats = total[self._up] + total[self._down]
         controls += self._constants
         # Clamp last: RigLogic reads a value just outside its range as zero.
         np.minimum(controls, self._high, out=controls)

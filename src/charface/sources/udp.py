@@ -13,7 +13,9 @@ from charface.errors import CharfaceError
 
 MAX_DATAGRAM = 65535
 _RECEIVE_BUFFER = 4 * 2**20
-_VIRTUAL_ADAPTER = re.compile(r"virtual|vethernet|vmware|vpn|docker|wsl|tailscale|^(br-|u?tun)", re.I)
+_VIRTUAL_ADAPTER = re.compile(
+    r"virtual|vethernet|vmware|vpn|docker|wsl|tailscale|^(br-|u?tun)", re.I
+)
 
 
 def listen(host: str, port: int) -> socket.socket:

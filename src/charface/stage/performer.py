@@ -73,5 +73,14 @@ class Performer:
         self.frame_time = time = max(time, self.frame_time + _TIME_STEP)
         values, head = recipe.map(pose), quaternion(*pose[HEAD].tolist())
         return Frame(
-            self.name, self.seq, time, self.elapsed, packet, self.tracked, recipe, pose, values, head
+            self.name,
+            self.seq,
+            time,
+            self.elapsed,
+            packet,
+            self.tracked,
+            recipe,
+            pose,
+            values,
+            head,
         )

@@ -35,7 +35,8 @@ def thaw(state: Document, now: int) -> Performer:
     )
     clock = SenderClock(**state["clock"] | {"seen": dict(state["clock"]["seen"])})
     times = {key: state[key] + now for key in _TIMES}
-    return Performer(**state | times | {"clock": clock, "pipeline": pipeline})
+    parts: Document = {"clock": clock, "pipeline": pipeline}
+    return Performer(**state | times | parts)
 
 
 def _plain(value: Any) -> Any:

@@ -144,7 +144,9 @@ def _records(file: BinaryIO) -> Iterator[McapRecord]:
             yield from records
 
 
-def _read_chunk(file: BinaryIO, decompressor: zstandard.ZstdDecompressor) -> list[McapRecord] | None:
+def _read_chunk(
+    file: BinaryIO, decompressor: zstandard.ZstdDecompressor
+) -> list[McapRecord] | None:
     try:
         size, crc, _, packed_size = _AROUND_SIGNATURE.unpack(file.read(_AROUND_SIGNATURE.size))
         if max(size, packed_size) > MAX_CHUNK_BYTES:

@@ -1,0 +1,57 @@
+"""The bridge's own work, in real Blender, on a face board of 450 bones."""
+
+import importlib.util
+import statistics
+import time
+
+from benchmarks.report import report
+
+
+def measure_tick():
+    """Two or three frames wait for each tick, as at 24 fps. A native host solves later."""
+    import bpy
+
+    from tests.blender import harness
+    from tests.blender.stand_ins import CONTROLS, HOSTS, NATIVE, Host, face_board
+
+    live = harness.install().live
+    board = Host(*HOSTS[NATIVE]).add("ada", body=True, board=face_board(bones=450)).face_board
+    daemon = harness.ScriptedDaemon()
+    harness.connect(daemon.address)
+    daemon.greet()
+    ticks, by_name = [], []
+    for number in range(400):
+        for _ in range(2 + number % 2):
+            daemon.frame(dict.fromkeys(CONTROLS, number / 400))
+        if number % 5 == 0:
+            daemon.status()
+        time.sleep(0.002)
+        start = time.perf_counter()
+        live.tick()
+        ticks.append(time.perf_counter() - start)
+        assert abs(board.pose.bones["CTRL_C_jaw"].location.y - number / 400) < 0.01
+        start = time.perf_counter()
+        for control in CONTROLS:
+            board.pose.bones[control[:-3]].location["xyz".index(control[-1])] = 0.5
+        by_name.append(time.perf_counter() - start)
+        bpy.context.view_layer.update()
+    bpy.ops.charface.disconnect()
+    ours, plain = statistics.median(ticks), statistics.median(by_name)
+    note = f"{ours / plain:.2f} x just writing each bone by name"
+    report(f"a whole tick, Blender {bpy.app.version_string}", ours * 1e3, "ms", most=0.5, note=note)
+
+
+def main():
+    if importlib.util.find_spec("bpy"):
+        measure_tick()
+        return
+    from tests.blenders import PYTHONS, run_in_blender
+
+    for version in PYTHONS:
+        result = run_in_blender(version, ["-m", "benchmarks.bridge"])
+        figures = [line for line in result.stdout.splitlines() if ", Blender " in line]
+        print(*figures or [result.stderr], sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""Lag, jitter and blink peaks on the real recordings, against the prototype's fixed cutoffs.
+
+Lag is the shift of the input that best fits the output. Jitter is the output's RMS step over the
+input's, in the quietest fifth of the half-second windows in which the input moves at all.
+"""
+
+import numpy as np
+from scipy.signal import find_peaks
+
+from benchmarks.report import report
+from charface.sources.livelink import decode
+from charface.stage.events import SECOND, Datagram
+from tests.staging import DEFAULT, new_stage, run
+from tests.support import DATA, packet, read_app_csv, read_pcap
+
+GROUPS = {"blink": [0, 7], "mouth": list(range(14, 41)), "brows": list(range(41, 46))}
+MOST_LAG = {"blink": 5, "mouth": 8, "brows": 20}
+PROTOTYPE = {
+    group: {"min_cutoff": cutoff, "beta": 0, "d_cutoff": 1}
+    for group, cutoff in {"blink": 5, "mouth": 3, "brows": 1}.items()
+}
+
+
+def recordings():
+    for path in sorted([*DATA.glob("livelink/takes/**/*.csv"), *DATA.glob("paired/*_iphone.csv")]):
+        times, rows = read_app_csv(path)
+        yield path.stem, np.array(times), np.array(rows)
+    faces = [decode(each) for _, each in read_pcap(DATA / "livelink/iphone_2022.pcap")[:546]]
+    times = np.array([face.time.seconds() for face in faces])
+    yield "iphone_2022", times - times[0], np.array([face.channels for face in faces])
+
+
+def filtered(times, rows, smoothing):
+    """Through the real decoder and stage."""
+    events = [
+        Datagram(round(t * SECOND), "", packet(int(t * 60), enumerate(row), subframe=t * 60 % 1))
+        for t, row in zip(times, rows, strict=True)
+    ]
+    frames = run(new_stage(smoothing=smoothing), events)
+    return np.array([frame.pose for frame in frames if frame.packet])
+
+
+def lag_ms(times, raw, output):
+    shifts = np.arange(-20, 160, 0.5)
+    errors = [
+        sum(
+            np.sum((np.interp(times - shift / 1000, times, given) - got) ** 2)
+            for given, got in zip(raw.T, output.T, strict=True)
+        )
+        for shift in shifts
+    ]
+    return shifts[np.argmin(errors)]
+
+
+def jitter(raw, output):
+    def energy(curves):
+        steps = np.diff(curves, axis=0)
+        return (steps[: len(steps) // 30 * 30].reshape(-1, 30 * curves.shape[1]) ** 2).sum(1)
+
+    given = energy(raw)
+    moving = [window for window in np.argsort(given) if given[window] > 0]
+    quiet = moving[: max(len(moving) // 5, 1)]
+    return np.sqrt(energy(output)[quiet].sum() / given[quiet].sum())
+
+
+def blink_peaks_kept(times, raw, output):
+    """A blink has a prominence of 0.3 or more, and is under 0.4 s wide at half height."""
+    period = np.median(np.diff(times))
+    for slot in GROUPS["blink"]:
+        peaks, shape = find_peaks(raw[:, slot], prominence=0.3, width=(0, 0.4 / period))
+        for peak, height in zip(peaks, shape["prominences"], strict=True):
+            near = np.abs(times - times[peak]) <= 0.12
+            yield 1 - (raw[peak, slot] - output[near, slot].max()) / height
+
+
+def main():
+    lags, jitters, kept = {g: [] for g in GROUPS}, {g: [] for g in GROUPS}, []
+    for name, times, rows in recordings():
+        raw = rows.clip(None, 1)
+        outputs = [
+            filtered(times, rows, s) for s in (DEFAULT.tuning.smoothing.model_dump(), PROTOTYPE)
+        ]
+        kept += blink_peaks_kept(times, raw, outputs[0])
+        if np.median(np.diff(times)) > 1 / 50:
+            continue
+        print(f"{name[:22]:<23}", end="")
+        for group, slots in GROUPS.items():
+            lags[group].append([lag_ms(times, raw[:, slots], y[:, slots]) for y in outputs])
+            jitters[group].append([jitter(raw[:, slots], y[:, slots]) for y in outputs])
+            ours, theirs = jitters[group][-1]
+            print(f"{group} {lags[group][-1][0]:4.1f} ms, jitter x{ours / theirs:.2f}", end="   ")
+        print()
+    for group in GROUPS:
+        ours, theirs = np.median(lags[group], axis=0)
+        note = f"prototype {theirs:g}; worst take {max(lags[group])[0]:g}"
+        report(f"{group} lag, median", ours, "ms", most=MOST_LAG[group], note=note)
+    for group in ("blink", "mouth"):
+        ours, theirs = np.median(jitters[group], axis=0)
+        report(f"{group} jitter, median, over the prototype's", ours / theirs, "x", most=1)
+    report(f"worst peak kept, of {len(kept)} blinks", 100 * min(kept), "%", least=95)
+
+
+if __name__ == "__main__":
+    main()

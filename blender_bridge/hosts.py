@@ -1,0 +1,119 @@
+"""Characters, and Poly Hammer's add-on (the host), which runs RigLogic for them.
+
+Handler hosts (to 0.12) solve from Python when asked. Native hosts solve from drivers whenever
+the face board is tagged. Nothing found here may be kept: undo and loading invalidate it.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import bpy
+
+_HOST_IDS = ("character_dna_pro", "character_dna", "meta_human_dna_pro", "meta_human_dna")
+_INSTANCE_LISTS = ("rig_instance_list", "rig_logic_instance_list")
+_NATIVE_DRIVER = "character_dna_native_solve_v1"
+
+
+class Character(NamedTuple):
+    name: str
+    board: Any
+    instance: Any = None  # the host's rig instance; None for a bare face board
+    host: Any = None  # the host's window-manager group
+
+    @property
+    def native(self) -> bool:
+        bound = self.instance.get("native_runtime_id")
+        return bool(bound) or _NATIVE_DRIVER in bpy.app.driver_namespace
+
+    @property
+    def auto_evaluates(self) -> bool:
+        return all(getattr(self.instance, s, True) for s in ("auto_evaluate", "auto_evaluate_head"))
+
+
+def hosted(scene: Any) -> list[Character]:
+    """The host's characters, with the active one first."""
+    found: list[Character] = []
+    for host_id in _HOST_IDS:
+        # Each edition also registers the other's scene group, but only its own on the manager.
+        host = getattr(bpy.context.window_manager, host_id, None)
+        group = getattr(scene, host_id, None) if host is not None else None
+        for name in _INSTANCE_LISTS:
+            for index, instance in enumerate(getattr(group, name, ())):
+                if instance.face_board:
+                    active = index == getattr(group, f"{name}_active_index", 0)
+                    character = Character(instance.name, instance.face_board, instance, host)
+                    found.insert(0 if active else len(found), character)
+    return found
+
+
+def is_board(candidate: Any, bones: set[str]) -> bool:
+    pose = candidate.pose if candidate else None
+    return pose is not None and not bones.isdisjoint(pose.bones.keys())
+
+
+def find(scene: Any, name: str, bones: set[str], last_used: str = "") -> Character | None:
+    """The character called `name`, or the active one. A bare board needs one of `bones`."""
+    characters = hosted(scene)
+    for character in characters:
+        if name in ("", character.name, character.board.name):
+            return character
+    if name:
+        candidates = [[scene.objects.get(name)]]
+    else:
+        candidates = [[bpy.context.view_layer.objects.active, scene.objects.get(last_used)]]
+        candidates.append(scene.objects)
+    board = next((one for some in candidates for one in some if is_board(one, bones)), None)
+    return Character(board.name, board) if board else None
+
+
+def head_rigs(character: Character) -> list[Any]:
+    """With a body, the head rig's neck copies the body's, as far as the influence says."""
+    instance = character.instance
+    if instance is None:
+        return [character.board]
+    body = getattr(instance, "body_rig", None)
+    influence = getattr(instance, "head_to_body_constraint_influence", 1.0) if body else 0.0
+    rigs = ((body, influence > 0), (instance.head_rig, influence < 1))
+    return [rig for rig, counts in rigs if rig and counts]
+
+
+def wake(scene: Any, written: dict[Any, bool]) -> None:
+    """One solve for each character on these boards. True marks one whose body moved too."""
+    solving = [
+        each
+        for each in hosted(scene)
+        if each.board in written and not each.native and each.auto_evaluates
+        if each.host.evaluate_dependency_graph and not getattr(each.host, "is_undoing", False)
+    ]
+    if not solving:
+        return
+    try:
+        # With the flag down, flushing our writes does not set off the host's own listener.
+        for each in solving:
+            each.host.evaluate_dependency_graph = False
+        bpy.context.view_layer.update()
+        for each in solving:
+            each.host.evaluate_dependency_graph = True
+            each.instance.evaluate(component="all" if written[each.board] else "head")
+    finally:  # 0.5.x leaves it down after an exception, which freezes the face
+        for each in solving:
+            each.host.evaluate_dependency_graph = True
+
+
+def obstacles(character: Character) -> Iterator[str]:
+    """Why the face may not follow its board."""
+    if character.board.mode == "EDIT":
+        yield "The face board is in Edit Mode"
+    if character.instance is None:
+        return
+    if not character.auto_evaluates:
+        yield "Evaluation is off: turn on Auto Evaluate in the DNA add-on"
+    elif not character.native and not character.host.evaluate_dependency_graph:
+        yield "Evaluation is off: press Force Evaluate in the DNA add-on"
+    if character.native and bpy.app.autoexec_fail:
+        yield "Drivers are blocked: allow Auto Run Python Scripts, then open the file again"
+    bones = character.board.pose.bones
+    if (switch := bones.get("CTRL_lookAtSwitch")) and switch.location.y >= 0.99:
+        yield "Gaze is overridden by the aim target: set CTRL_lookAtSwitch to 0"
+    elif (both := bones.get("CTRL_C_eye")) and max(map(abs, both.location.xy)) > 1e-4:
+        yield "Gaze is overridden by CTRL_C_eye: clear its location"

@@ -1,0 +1,155 @@
+"""The connection to the daemon. Nothing here blocks, and nothing here knows Blender."""
+
+import base64
+import re
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
+
+VERSION = 1
+_SILENCE = 1.5  # seconds without even a status; a new socket then beats TCP's own retries
+_BACKLOG = 4000  # messages
+_ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([\w-]*))?", re.ASCII)
+
+Message = dict[str, Any]
+
+
+class Frame(NamedTuple):
+    time: float
+    values: NDArray[np.float32]
+    head: list[float]
+
+
+def parse_address(text: str) -> tuple[str, int, str]:
+    """The host, port and key in HOST, HOST:PORT or a pairing line. The key may be empty."""
+    match = _ADDRESS.fullmatch("".join(text.split()).strip("\"'"))
+    if not match or not 0 < int(match[2] or 5570) < 65535:
+        raise ValueError("Enter HOST, HOST:PORT or the daemon's pairing line")
+    if match[3] and len(match[3]) != 86:
+        raise ValueError("The pairing line is not complete. Copy the whole of it")
+    return match[1], int(match[2] or 5570), match[3] or ""
+
+
+def is_loopback(host: str) -> bool:
+    return host.lower() == "localhost" or bool(re.fullmatch(r"127(\.[0-9]+){3}", host))
+
+
+class Link:
+    def __init__(self, host: str, port: int, key: str) -> None:
+        self.host, self.port = host, port
+        self.status: Message | None = None
+        self.fault = "Connecting"  # why there is no status
+        self._key = self._paired_key = key
+        self._requests: list[tuple[zmq.Socket[bytes], float, Callable[[Message], None]]] = []
+        self._open()
+
+    def close(self) -> None:
+        self._close_stream()
+        for socket, _, _ in self._requests:
+            socket.close()
+
+    def drain(self) -> dict[str, list[Frame]]:
+        """Each performer's frames since the last call, oldest first."""
+        frames: dict[str, list[Frame]] = {}
+        now = time.monotonic()
+        for _ in range(_BACKLOG):
+            try:
+                parts = self._stream.recv_multipart(zmq.NOBLOCK)
+            except zmq.Again:
+                break
+            self._heard = now
+            try:
+                self._read(parts[0], msgpack.unpackb(parts[1]), frames)
+            except (ValueError, TypeError, LookupError, AttributeError):
+                continue  # not a message of ours
+        else:  # Blender was busy for long, and only stale frames wait behind these
+            self._close_stream()
+            self._open()
+            return {}
+        if now - self._heard > _SILENCE:
+            self._reconnect()
+        return frames
+
+    def request(self, op: str, then: Callable[[Message], None], wait: float, **more: Any) -> None:
+        """`collect_replies` calls `then` with the reply, or with an error after `wait` seconds."""
+        socket = self._socket(zmq.REQ)
+        socket.connect(f"tcp://{self.host}:{self.port + 1}")
+        socket.send(msgpack.packb({"v": VERSION, "op": op, **more}), zmq.NOBLOCK)
+        self._requests.append((socket, time.monotonic() + wait, then))
+
+    def collect_replies(self) -> None:
+        for entry in list(self._requests):
+            socket, deadline, then = entry
+            if (ready := socket.poll(0)) or time.monotonic() > deadline or self.status is None:
+                self._requests.remove(entry)
+                with socket:
+                    reply = msgpack.unpackb(socket.recv()) if ready else None
+                then(reply or {"error": "The daemon did not answer"})
+
+    def _read(self, topic: bytes, message: Message, frames: dict[str, list[Frame]]) -> None:
+        if topic.startswith(b"status"):
+            if message["v"] != VERSION:
+                older = "this extension" if message["v"] > VERSION else "charface-daemon"
+                self.status, self.fault = None, f"The versions do not match: update {older}"
+            elif _is_whole(message):
+                self.status = message
+        elif topic.startswith(b"frame") and self.status:
+            values = np.frombuffer(message["values"], "<f4")
+            w, x, y, z = head = [float(part) for part in message["head"]]
+            fits = message["layout"] == self.status["layout"]
+            # Blender would store a NaN as given.
+            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and np.isfinite(values).all()
+            if fits and sound and len(values) == len(self.status["controls"]):
+                frame = Frame(float(message["time"]), values, head)
+                frames.setdefault(message["performer"], []).append(frame)
+
+    def _reconnect(self) -> None:
+        events = set()
+        while self._monitor.poll(0):
+            events.add(recv_monitor_message(self._monitor)["event"])
+        self.status = None
+        self.fault = (
+            f"No daemon at {self.host}:{self.port}. Start charface-daemon. For another machine it "
+            f"needs --lan, and TCP {self.port} and {self.port + 1} open in its firewall"
+        )
+        if events == {zmq.EVENT_DISCONNECTED}:
+            self.fault = "The daemon refused the connection. Paste the pairing line that it printed"
+            if is_loopback(self.host):  # here it may well run with --lan one day and not the next
+                self._key = "" if self._key else self._paired_key
+        self._close_stream()
+        self._open()
+
+    def _open(self) -> None:
+        self._stream = self._socket(zmq.SUB)
+        self._stream.rcvhwm = _BACKLOG
+        self._stream.subscribe(b"")
+        events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+        self._monitor = self._stream.get_monitor_socket(events)
+        self._stream.connect(f"tcp://{self.host}:{self.port}")
+        self._heard = time.monotonic()
+
+    def _close_stream(self) -> None:
+        self._stream.disable_monitor()
+        self._monitor.close()
+        self._stream.close()
+
+    def _socket(self, kind: int) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        socket.linger = 0
+        if self._key:
+            keys = z85.encode(base64.urlsafe_b64decode(self._key + "=="))
+            socket.curve_serverkey, socket.curve_secretkey = keys[:40], keys[40:]
+            socket.curve_publickey = zmq.curve_public(keys[40:])
+        return socket
+
+
+def _is_whole(status: Message) -> bool:
+    names = [*status["controls"], *(performer["name"] for performer in status["performers"])]
+    return "layout" in status and all(isinstance(name, str) for name in names)

@@ -1,0 +1,116 @@
+"""The panel's buttons for live capture."""
+
+from typing import Any
+
+import bpy
+
+from . import live
+from .link import Message, parse_address
+from .properties import SETTINGS_VERSION, preferences
+from .reasons import ONLINE_ACCESS_OFF
+
+
+class NeedsDaemon:
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(live.session and live.session.link.status)
+
+
+def show_outcome(reply: Message) -> None:
+    if live.session:
+        live.session.notice = reply.get("error", "")
+
+
+class CHARFACE_OT_connect(bpy.types.Operator):
+    """Start receiving from the daemon. It may be started before or after"""
+
+    bl_idname = "charface.connect"
+    bl_label = "Connect"
+
+    def execute(self, context: Any) -> set[str]:
+        stored = preferences()
+        try:
+            host, port, _ = parse_address(stored.address)
+            if not live.may_reach(host):
+                raise ValueError(ONLINE_ACCESS_OFF)
+            live.connect(host, port, stored.key)
+        except ValueError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        stored.version = context.scene.charface.version = SETTINGS_VERSION
+        if context.preferences.use_preferences_save:  # now, so that a crash keeps the pairing
+            bpy.ops.wm.save_userpref()
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_disconnect(bpy.types.Operator):
+    """Stop receiving"""
+
+    bl_idname = "charface.disconnect"
+    bl_label = "Disconnect"
+
+    def execute(self, context: Any) -> set[str]:
+        live.disconnect()
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_unpair(bpy.types.Operator):
+    """Forget the key from the pairing line"""
+
+    bl_idname = "charface.unpair"
+    bl_label = "Forget Pairing"
+
+    def execute(self, context: Any) -> set[str]:
+        preferences().key = ""
+        context.preferences.is_dirty = True
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_recentre(NeedsDaemon, bpy.types.Operator):
+    """Make the way the performer's head points now its rest pose"""
+
+    bl_idname = "charface.recentre"
+    bl_label = "Re-centre"
+
+    def execute(self, context: Any) -> set[str]:
+        assert live.session
+        for performer in {part.performer for part in live.session.cast(context.scene)} - {None}:
+            live.session.link.request("recentre", show_outcome, 5, performer=performer)
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_add_row(bpy.types.Operator):
+    """Choose which performer drives which character"""
+
+    bl_idname = "charface.add_row"
+    bl_label = "Add Row"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: Any) -> set[str]:
+        context.scene.charface.version = SETTINGS_VERSION
+        context.scene.charface.rows.add()
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_remove_row(bpy.types.Operator):
+    """Remove this row"""
+
+    bl_idname = "charface.remove_row"
+    bl_label = "Remove Row"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    index: bpy.props.IntProperty()
+
+    def execute(self, context: Any) -> set[str]:
+        context.scene.charface.rows.remove(self.index)
+        return {"FINISHED"}
+
+
+CLASSES = (
+    CHARFACE_OT_connect,
+    CHARFACE_OT_disconnect,
+    CHARFACE_OT_unpair,
+    CHARFACE_OT_recentre,
+    CHARFACE_OT_add_row,
+    CHARFACE_OT_remove_row,
+)

@@ -1,0 +1,74 @@
+"""The sidebar panel."""
+
+import textwrap
+from typing import Any
+
+import bpy
+
+from . import live
+from .properties import preferences
+from .reasons import reasons
+
+_PIXELS_A_LETTER = 6.5
+
+
+def paragraph(layout: Any, context: Any, text: str, icon: str) -> None:
+    """Labels do not wrap, and a sidebar is narrow."""
+    pixels = context.region.width / context.preferences.system.ui_scale if context.region else 300
+    lines = textwrap.wrap(text[:400], max(int((pixels - 70) / _PIXELS_A_LETTER), 16))
+    column = layout.column(align=True)
+    for number, line in enumerate(lines):
+        column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+
+
+class Sidebar:
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "charface"
+
+
+class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
+    bl_label = "Live"
+
+    def draw(self, context: Any) -> None:
+        layout, session, settings = self.layout, live.session, context.scene.charface
+        address = layout.row(align=True)
+        address.enabled = session is None
+        address.prop(preferences(), "address", text="", icon="URL")
+        if preferences().key:
+            address.operator("charface.unpair", text="", icon="LOCKED")
+        layout.operator(
+            "charface.disconnect" if session else "charface.connect", depress=bool(session)
+        )
+
+        if session and session.link.status:
+            for performer, character, _ in session.cast(context.scene):
+                if performer and character:
+                    paragraph(layout, context, f"{performer} drives {character.name}", "USER")
+        for reason in reasons(context.scene):
+            paragraph(layout.box(), context, reason, "ERROR")
+        if session and session.notice:
+            paragraph(layout.box(), context, session.notice, "INFO")
+
+        buttons = layout.row()
+        buttons.prop(settings, "head")
+        buttons.operator("charface.recentre")
+        for index, row in enumerate(settings.rows):
+            _draw_row(layout.box(), index, row)
+        layout.operator("charface.add_row", icon="ADD")
+
+
+def _draw_row(box: Any, index: int, row: Any) -> None:
+    top = box.row()
+    top.prop(row, "performer")
+    top.operator("charface.remove_row", text="", icon="X", emboss=False).index = index
+    box.prop(row, "character")
+    head = box.row()
+    head.prop(row, "head")
+    if row.head:
+        head.prop(row, "head_rig", text="")
+        if row.head_rig:
+            box.prop_search(row, "head_bone", row.head_rig.data, "bones")
+
+
+CLASSES = (CHARFACE_PT_live,)

@@ -1,0 +1,67 @@
+"""Why nothing moves, in the order that a user should deal with it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import hosts, live, posing
+from .link import Message, parse_address
+from .properties import preferences
+
+ONLINE_ACCESS_OFF = "Online access is off: allow it in Preferences > System > Network"
+
+
+def reasons(scene: Any) -> list[str]:
+    session = live.session
+    if session is None:
+        try:
+            host = parse_address(preferences().address)[0]
+        except ValueError as error:
+            return [str(error)]
+        return [] if live.may_reach(host) else [ONLINE_ACCESS_OFF]
+    status = session.link.status
+    if status is None:
+        return [session.link.fault]
+    found = [str(problem) for problem in status.get("problems", [])]
+    parts = session.cast(scene)
+    for part in parts:
+        found += _about_performer(part, status)
+        found += _about_character(part, session.bones, scene.charface.head)
+    boards = [part.character.board for part in parts if part.character and part.performer]
+    if len(set(boards)) < len(boards):
+        found.append("Two rows drive one face board: the upper one wins")
+    if session.failure:
+        found.append(f"The rig failed: {session.failure}")
+    return list(dict.fromkeys(found))
+
+
+def _about_performer(part: live.Part, status: Message) -> Iterator[str]:
+    states = {one["name"]: one.get("state") for one in status["performers"]}
+    chosen = part.row.performer if part.row else ""
+    if part.performer is None and chosen:
+        yield f"No performer is called '{chosen}'"
+    elif part.performer is None:
+        targets = " or ".join(status.get("livelink", []))
+        yield "No performer" + (f": in Live Link Face, add the target {targets}" if targets else "")
+    elif states.get(part.performer) == "no face":
+        yield f"No face: {part.performer} sees nobody"
+    elif states.get(part.performer) == "silent":
+        yield f"{part.performer} has gone silent: check the app and the Wi-Fi"
+    if part.performer and not chosen and sum(state != "silent" for state in states.values()) > 1:
+        yield f"Following {part.performer}. Add a row to choose among the performers"
+
+
+def _about_character(part: live.Part, bones: set[str], head_on: bool) -> Iterator[str]:
+    _, character, row = part
+    if character is None:
+        called = f" called '{row.character}'" if row and row.character else ""
+        yield f"No rig{called}: import a MetaHuman, or add an armature with the control bones"
+        return
+    yield from hosts.obstacles(character)
+    if missing := sorted(bones.difference(character.board.pose.bones.keys())):
+        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+        yield f"Bones are missing from {character.board.name}: {', '.join(missing[:3])}{more}"
+    if head_on and (not row or row.head):
+        if getattr(character.instance, "control_rig", None) and not (row and row.head_rig):
+            yield "A control rig holds the head: add a row, and pick that rig and its head bone"
+        elif not posing.head_chains(character, row):
+            yield "No head bone: add a row and pick a head rig, or turn Head off"

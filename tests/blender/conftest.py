@@ -1,0 +1,31 @@
+import bpy
+import pytest
+
+from tests.blender import harness
+from tests.blender.stand_ins import HANDLER, HOSTS, Host
+
+
+@pytest.fixture(autouse=True)
+def bridge():
+    package = harness.install()
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = True
+    bpy.ops.wm.read_homefile(use_empty=True)
+    harness.preferences().key = ""
+    yield package
+    bpy.ops.charface.disconnect()
+
+
+@pytest.fixture
+def host(request):
+    stand_in = Host(*HOSTS[getattr(request, "param", HANDLER)])
+    yield stand_in
+    stand_in.remove()
+
+
+@pytest.fixture
+def scripted():
+    daemon = harness.ScriptedDaemon()
+    harness.connect(daemon.address)
+    daemon.greet()
+    yield daemon
+    daemon.socket.close()

@@ -1,0 +1,130 @@
+"""The real daemon, the installed bridge and a stand-in host together."""
+
+import os
+import threading
+import time
+
+import bpy
+import pytest
+
+from tests.blender import harness
+from tests.blender.harness import reasons, tick, tick_until
+from tests.blender.stand_ins import HANDLER, NATIVE, mesh_value
+from tests.support import (
+    JAW_OPEN,
+    YAW,
+    RunningDaemon,
+    Subscriber,
+    animator_packet,
+    data,
+    free_port,
+    packet,
+    read_pcap,
+    wait_until,
+)
+
+# Set when the daemon is to run in another network namespace.
+PLACE = {
+    "host": os.environ.get("DAEMON_HOST", "127.0.0.1"),
+    "prefix": os.environ.get("DAEMON_PREFIX", "").split(),
+}
+
+
+def perform_until(daemon, condition, values):
+    def one_frame():
+        daemon.send(packet(0, values, rate=(0, 0)))
+        tick()
+
+    wait_until(condition, between=one_frame)
+
+
+@pytest.mark.parametrize("host", [HANDLER, NATIVE], indirect=True)
+def test_a_real_phone_moves_the_mesh_and_its_take_replays(host, tmp_path):
+    packets = read_pcap(data("livelink/iphone_2022.pcap"))
+    bpy.context.preferences.system.use_online_access = True
+    host.add("ada", body=True)
+    jaws = []
+    with (
+        RunningDaemon("--lan", "--record", tmp_path, **PLACE) as daemon,
+        Subscriber(daemon.address, daemon.key).ready() as live,
+    ):
+        harness.connect(daemon.line)
+        harness.wait_for_daemon()
+        phone = threading.Thread(target=daemon.play, args=[packets])
+        phone.start()
+        while phone.is_alive():
+            tick()
+            jaws.append(mesh_value("ada"))
+            time.sleep(1 / 24)
+        tick_until(lambda: "gone silent" in reasons() and mesh_value("ada") == 0)
+        time.sleep(0.2)
+        live.drain()
+
+    assert max(jaws) == pytest.approx(0.97, abs=0.02)
+    heard = [frame["tracked"] for frame in live.frames if frame["timecode"]]
+    assert heard == [True] * 546 + [False] * 7 + [True] * 14
+
+    (take,) = tmp_path.glob("*.mcap")
+    port = free_port()
+    with (
+        Subscriber(f"{PLACE['host']}:{port}", daemon.key) as replay,
+        RunningDaemon("--lan", "--replay", take, port=port, **PLACE),
+    ):
+        replay.until(lambda _: len(replay.frames) >= len(live.frames), 30)
+    assert replay.timeless() == live.timeless()
+
+
+def test_blender_may_start_first_and_the_daemon_may_restart(host):
+    host.add("ada")
+    port = free_port()
+    harness.connect(f"localhost:{port}")
+    for jaw in (0.3, 0.7):
+        tick_until(lambda: "No daemon" in reasons())
+        with RunningDaemon(port=port) as daemon:
+            tick_until(
+                lambda: (
+                    f"No performer: in Live Link Face, add the target 127.0.0.1:{port}" in reasons()
+                )
+            )
+            perform_until(daemon, lambda j=jaw: abs(mesh_value("ada") - j) < 0.01, {JAW_OPEN: jaw})
+
+
+def test_the_panel_says_what_the_phone_is_doing(host):
+    host.add("ada")
+    with RunningDaemon() as daemon:
+        harness.connect(daemon.address)
+        harness.wait_for_daemon()
+        daemon.send(animator_packet())
+        tick_until(lambda: "set Capture Mode to ARKit" in reasons())
+        perform_until(daemon, lambda: "No face" in reasons(), None)
+
+
+def test_recentre_brings_the_head_back(host):
+    head = host.add("ada").head_rig.pose.bones["head"]
+    with RunningDaemon() as daemon:
+        harness.connect(daemon.address)
+        harness.wait_for_daemon()
+        for _ in range(30):
+            daemon.send(packet(rate=(0, 0)))
+        perform_until(daemon, lambda: head.rotation_quaternion.angle > 0.19, {YAW: 0.6})
+        bpy.ops.charface.recentre()
+        perform_until(daemon, lambda: head.rotation_quaternion.angle < 0.005, {YAW: 0.6})
+
+
+def test_pairing_is_asked_for_and_kept_in_the_preferences_alone(tmp_path):
+    with RunningDaemon("--lan") as daemon:
+        harness.connect(daemon.address)
+        tick_until(lambda: "Paste the pairing line" in reasons())
+        harness.connect(f" {daemon.line[:60]}\n{daemon.line[60:]} ")
+        harness.wait_for_daemon()
+        assert harness.preferences().address == daemon.address
+        harness.connect(f"localhost:{daemon.port}")
+        harness.wait_for_daemon()
+    with RunningDaemon(port=daemon.port):  # the same machine, now without --lan
+        harness.connect(daemon.address)
+        harness.wait_for_daemon()
+
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"), compress=False)
+    assert daemon.key.encode() not in (tmp_path / "shot.blend").read_bytes()
+    saved = tmp_path.joinpath(bpy.utils.user_resource("CONFIG"), "userpref.blend")
+    assert daemon.key.encode() in saved.read_bytes()

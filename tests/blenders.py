@@ -1,0 +1,57 @@
+"""Real Blenders, each in an environment of its own, as for users. Benchmarks use them too."""
+
+import functools
+import os
+import subprocess
+import tempfile
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support import PROGRAMS, ROOT, tool
+
+PYTHONS = {"5.0.1": "3.11", "5.1.2": "3.13"}
+CACHE = ROOT / ".cache"
+
+
+@functools.cache
+def bridge_zip():
+    built = CACHE / "charface_bridge.zip"
+    result = tool("bridge", "-o", built, env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
+    assert result.returncode == 0, result.stderr
+    return built
+
+
+@functools.cache
+def blender_python(version):
+    home = CACHE / f"blender-{version}"
+    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    base = os.environ.get(f"BLENDER_PYTHON_{PYTHONS[version].replace('.', '_')}", PYTHONS[version])
+    steps = [
+        [find_uv_bin(), "venv", "--allow-existing", "--python", base, home],
+        [find_uv_bin(), "pip", "install", "--python", python, f"bpy=={version}", "pytest>=8,<10"],
+        [python, "-c", "import bpy"],
+    ]
+    for step in steps[python.exists() :]:
+        result = subprocess.run(step, capture_output=True, text=True)
+        if result.returncode:
+            pytest.skip(f"cannot set up Blender {version}: {result.stderr.strip()[-300:]}")
+    return python
+
+
+def run_in_blender(version, arguments, prefix=(), environment=()):
+    with tempfile.TemporaryDirectory() as scratch:
+        variables = {
+            "BLENDER_USER_RESOURCES": scratch,
+            "CHARFACE_HOME": scratch,
+            "CHARFACE_PROGRAMS": str(PROGRAMS),
+            "CHARFACE_BRIDGE_ZIP": str(bridge_zip()),
+        }
+        return subprocess.run(
+            [*prefix, blender_python(version), *arguments],
+            env=os.environ | variables | dict(environment),
+            cwd=ROOT,
+            capture_output=True,
+            text=True,
+            timeout=1800,
+        )

@@ -1,0 +1,197 @@
+"""Senders, daemons and subscribers for tests and benchmarks.
+
+Blender's Python imports this too, so it uses nothing from charface. That also makes its packet
+builder and its readers a second opinion on the product's own.
+"""
+
+import base64
+import contextlib
+import csv
+import os
+import random
+import re
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+PROGRAMS = Path(os.environ.get("CHARFACE_PROGRAMS") or Path(sys.executable).parent)
+
+BLINK_LEFT, WIDE_LEFT, BLINK_RIGHT, JAW_OPEN, MOUTH_CLOSE, SMILE_LEFT = 0, 6, 7, 17, 18, 23
+YAW, PITCH, ROLL = 52, 53, 54
+JAW = "CTRL_C_jaw.ty"
+
+
+def data(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"needs the reference recording ../shared/data/{name}")
+    return DATA / name
+
+
+def packet(frame=0, values=(), subject="Ada", device=b"phone-1", rate=(60, 1), subframe=0.0):
+    """`values` maps slots to values, and the rest are 0. None makes a no-face packet."""
+    name = subject.encode()
+    head = struct.pack(f">Bi{len(device)}si{len(name)}s", 6, len(device), device, len(name), name)
+    head += struct.pack(">ifii", frame, subframe, *rate)
+    if values is None:
+        return head
+    values = dict(values)
+    return head + struct.pack(">B61f", 61, *(values.get(slot, 0.0) for slot in range(61)))
+
+
+def animator_packet(controls=251):
+    subject = b"iPhone"
+    start = struct.pack("<HH6sifiiH", 1, len(subject), subject, 100, 0.0, 60, 1, controls)
+    return start + b"\x34\x12" * controls + bytes(24)
+
+
+def read_pcap(path):
+    """(seconds, UDP payload) pairs, from a little-endian capture of Ethernet."""
+    content, offset, packets = Path(path).read_bytes(), 24, []
+    while offset < len(content):
+        seconds, micros, size, _ = struct.unpack_from("<IIII", content, offset)
+        packets.append((seconds + micros / 1e6, content[offset + 58 : offset + 16 + size]))
+        offset += 16 + size
+    return [(at - packets[0][0], payload) for at, payload in packets]
+
+
+def read_app_csv(path):
+    """Seconds from the first row, and 61 values a row, for a take on a 60 timecode."""
+    with Path(path).open(newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    units = (3600, 60, 1, 1 / 60)
+    times = [sum(float(n) * u for n, u in zip(r[0].split(":"), units, strict=True)) for r in rows]
+    return [at - times[0] for at in times], [[float(cell) for cell in row[2:]] for row in rows]
+
+
+def free_port():
+    """N, with TCP N and N+1 and UDP N free. It lies below the ports that clients are given."""
+    while True:
+        port = random.SystemRandom().randrange(12000, 32000, 2)
+        wanted = [(socket.SOCK_STREAM, port), (socket.SOCK_STREAM, port + 1)]
+        with contextlib.suppress(OSError):
+            for kind, number in [*wanted, (socket.SOCK_DGRAM, port)]:
+                with socket.socket(socket.AF_INET, kind) as probe:
+                    probe.bind(("127.0.0.1", number))
+            return port
+
+
+def wait_until(condition, seconds=10.0, between=lambda: None):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        between()
+        time.sleep(0.005)
+    return result
+
+
+def tool(*arguments, program="charface", **options):
+    command = [PROGRAMS / program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+class RunningDaemon:
+    """A real charface-daemon. `prefix` can start it in another network namespace."""
+
+    def __init__(self, *flags, port=None, host="127.0.0.1", prefix=(), **options):
+        self.port, self.host, self.output = port or free_port(), host, ""
+        self.address = f"{host}:{self.port}"
+        command = [*prefix, PROGRAMS / "charface-daemon", "--port", self.port]
+        command += ["--livelink", self.address, *flags]
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        self._phone = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        last_line = "charface://" if "--lan" in flags else "In Blender"
+        wait_until(lambda: last_line in self.output or not self._reader.is_alive(), 30)
+        assert last_line in self.output, self.output
+        found = re.search(r"charface://\S+/(\S+)", self.output)
+        self.key = found[1] if found else None
+        self.line = f"charface://{self.address}/{self.key}" if found else self.address
+
+    def _read(self):
+        for line in self.process.stdout:
+            self.output += line
+
+    def send(self, datagram):
+        self._phone.sendto(datagram, (self.host, self.port))
+
+    def play(self, timed_packets):
+        start = time.monotonic()
+        for at, datagram in timed_packets:
+            time.sleep(max(start + at - time.monotonic(), 0))
+            self.send(datagram)
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        self.process.wait(20)
+        self._reader.join()
+        self._phone.close()
+        return self.process.returncode
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Subscriber:
+    """A client written from the protocol alone."""
+
+    def __init__(self, address, key=None):
+        import zmq
+        from zmq.utils import z85
+
+        self.socket = zmq.Context.instance().socket(zmq.SUB)
+        self.socket.linger, self.socket.rcvhwm = 0, 0
+        if key:
+            keys = z85.encode(base64.urlsafe_b64decode(key + "=="))
+            self.socket.curve_serverkey, self.socket.curve_secretkey = keys[:40], keys[40:]
+            self.socket.curve_publickey = zmq.curve_public(keys[40:])
+        self.socket.subscribe(b"")
+        self.socket.connect(f"tcp://{address}")
+        self.frames, self.statuses = [], []
+
+    def drain(self):
+        import msgpack
+
+        while self.socket.poll(0):
+            topic, body = self.socket.recv_multipart()
+            (self.frames if topic.startswith(b"frame") else self.statuses).append(
+                msgpack.unpackb(body)
+            )
+
+    def until(self, condition, seconds=10.0):
+        wait_until(lambda: condition(self), seconds, self.drain)
+        return self
+
+    def ready(self):
+        return self.until(lambda self: self.statuses)
+
+    def control(self, name):
+        slot = self.statuses[-1]["controls"].index(name)
+        return [struct.unpack_from("<f", frame["values"], 4 * slot)[0] for frame in self.frames]
+
+    def timeless(self):
+        return [{key: item for key, item in f.items() if key != "time"} for f in self.frames]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()

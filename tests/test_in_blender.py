@@ -1,0 +1,66 @@
+"""Runs tests/blender inside each Blender, with the extension installed from its zip."""
+
+import os
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.blenders import PYTHONS, bridge_zip, run_in_blender
+from tests.support import ROOT, data
+
+SUITES = sorted(path.name for path in (ROOT / "tests" / "blender").glob("test_*.py"))
+
+
+def passes_in_blender(version, suite, **options):
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", f"tests/blender/{suite}"]
+    result = run_in_blender(version, command, **options)
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
+    if skips := [line for line in result.stdout.splitlines() if line.startswith("SKIPPED")]:
+        pytest.skip("; ".join(skips))
+
+
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("version", PYTHONS)
+def test_in_blender(version, suite):
+    passes_in_blender(version, suite)
+
+
+@pytest.fixture
+def two_machines():
+    capture, workstation = names = [f"charface-{os.getpid()}-{role}" for role in "cw"]
+    made = shutil.which("ip") and subprocess.run(["ip", "netns", "add", capture]).returncode == 0
+    if not made:
+        pytest.skip("needs Linux, iproute2 and root, to make network namespaces")
+    try:
+        for command in [
+            f"netns add {workstation}",
+            f"-n {capture} link add lan type veth peer name lan netns {workstation}",
+            f"-n {capture} address add 10.77.0.1/24 dev lan",
+            f"-n {workstation} address add 10.77.0.2/24 dev lan",
+            *(f"-n {name} link set {device} up" for name in names for device in ("lan", "lo")),
+        ]:
+            subprocess.run(["ip", *command.split()], check=True)
+        yield names
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name])
+
+
+def test_across_two_network_namespaces(two_machines):
+    data("livelink/iphone_2022.pcap")
+    capture, workstation = two_machines
+    passes_in_blender(
+        "5.0.1",
+        "test_end_to_end.py::test_a_real_phone_moves_the_mesh_and_its_take_replays",
+        prefix=["ip", "netns", "exec", workstation],
+        environment={"DAEMON_HOST": "10.77.0.1", "DAEMON_PREFIX": f"ip netns exec {capture}"},
+    )
+
+
+def test_the_zip_has_wheels_for_every_platform_and_python():
+    names = zipfile.ZipFile(bridge_zip()).namelist()
+    for package in ("pyzmq", "msgpack"):
+        for system in ("win_amd64", "manylinux", "macosx"):
+            assert sum(package in name and system in name for name in names) == 2
