@@ -40,7 +40,8 @@ def main():
     passes = [(ours(packets), peer(packets)) for _ in range(PASSES)]
     mine, theirs = (statistics.median(t) / len(packets) * 1e6 for t in zip(*passes, strict=True))
     note = f"{mine:.0f} us a packet against {theirs:.0f}"
-    report("datagram to frame, speed over the peer's", theirs / mine, "x", least=4, note=note)
+    ratio = statistics.median(slow / fast for fast, slow in passes)  # neighbours share their load
+    report("datagram to frame, speed over the peer's", ratio, "x", least=4, note=note)
 
 
 if __name__ == "__main__":

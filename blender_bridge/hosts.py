@@ -5,6 +5,7 @@ the face board is tagged. Nothing found here may be kept: undo and loading inval
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import bpy
@@ -33,16 +34,16 @@ class Character(NamedTuple):
 def hosted(scene: Any) -> list[Character]:
     """The host's characters, with the active one first."""
     found: list[Character] = []
-    for host_id in _HOST_IDS:
-        # Each edition also registers the other's scene group, but only its own on the manager.
-        host = getattr(bpy.context.window_manager, host_id, None)
-        group = getattr(scene, host_id, None) if host is not None else None
+    manager = bpy.context.window_manager
+    # Each edition also registers the other's scene group, but only its own on the manager.
+    for host_id in filter(manager.bl_rna.properties.__contains__, _HOST_IDS):
+        host, group = getattr(manager, host_id), getattr(scene, host_id, None)
         for name in _INSTANCE_LISTS:
+            active = getattr(group, f"{name}_active_index", 0)
             for index, instance in enumerate(getattr(group, name, ())):
-                if instance.face_board:
-                    active = index == getattr(group, f"{name}_active_index", 0)
-                    character = Character(instance.name, instance.face_board, instance, host)
-                    found.insert(0 if active else len(found), character)
+                if board := instance.face_board:
+                    character = Character(instance.name, board, instance, host)
+                    found.insert(0 if index == active else len(found), character)
     return found
 
 
@@ -51,18 +52,18 @@ def is_board(candidate: Any, bones: set[str]) -> bool:
     return pose is not None and not bones.isdisjoint(pose.bones.keys())
 
 
-def find(scene: Any, name: str, bones: set[str], last_used: str = "") -> Character | None:
-    """The character called `name`, or the active one. A bare board needs one of `bones`."""
-    characters = hosted(scene)
+def find(characters: list[Character], name: str, bones: set[str], last: str) -> Character | None:
+    """The hosted character or bare board called `name`, or else the active or `last` one."""
+    objects = bpy.context.scene.objects
     for character in characters:
         if name in ("", character.name, character.board.name):
             return character
-    if name:
-        candidates = [[scene.objects.get(name)]]
-    else:
-        candidates = [[bpy.context.view_layer.objects.active, scene.objects.get(last_used)]]
-        candidates.append(scene.objects)
-    board = next((one for some in candidates for one in some if is_board(one, bones)), None)
+    likely = (
+        [objects.get(name)] if name else [bpy.context.view_layer.objects.active, objects.get(last)]
+    )
+    board = next(
+        (one for one in chain(likely, () if name else objects) if is_board(one, bones)), None
+    )
     return Character(board.name, board) if board else None
 
 
@@ -77,11 +78,11 @@ def head_rigs(character: Character) -> list[Any]:
     return [rig for rig, counts in rigs if rig and counts]
 
 
-def wake(scene: Any, written: dict[Any, bool]) -> None:
+def wake(characters: list[Character], written: dict[Any, bool]) -> None:
     """One solve for each character on these boards. True marks one whose body moved too."""
     solving = [
         each
-        for each in hosted(scene)
+        for each in characters
         if each.board in written and not each.native and each.auto_evaluates
         if each.host.evaluate_dependency_graph and not getattr(each.host, "is_undoing", False)
     ]

@@ -1,21 +1,24 @@
 """The connection to the daemon. Nothing here blocks, and nothing here knows Blender."""
 
 import base64
+import contextlib
+import math
 import re
+import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgpack
-import numpy as np
 import zmq
-from numpy.typing import NDArray
 from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
 VERSION = 1
 _SILENCE = 1.5  # seconds without even a status; a new socket then beats TCP's own retries
 _BACKLOG = 4000  # messages
+_NO_WAIT, _READABLE = int(zmq.NOBLOCK), int(zmq.POLLIN)
+_MALFORMED = (zmq.Again, ValueError, TypeError, LookupError, struct.error)
 _ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([\w-]*))?", re.ASCII)
 
 Message = dict[str, Any]
@@ -23,7 +26,7 @@ Message = dict[str, Any]
 
 class Frame(NamedTuple):
     time: float
-    values: NDArray[np.float32]
+    values: Sequence[float]
     head: list[float]
 
 
@@ -43,7 +46,7 @@ def is_loopback(host: str) -> bool:
 
 class Link:
     def __init__(self, host: str, port: int, key: str) -> None:
-        self.host, self.port = host, port
+        self.host, self.port, self.local = host, port, is_loopback(host)
         self.status: Message | None = None
         self.fault = "Connecting"  # why there is no status
         self._key = self._paired_key = key
@@ -60,15 +63,13 @@ class Link:
         frames: dict[str, list[Frame]] = {}
         now = time.monotonic()
         for _ in range(_BACKLOG):
-            try:
-                parts = self._stream.recv_multipart(zmq.NOBLOCK)
-            except zmq.Again:
+            if not zmq.zmq_poll([(self._stream, _READABLE)], 0):
                 break
             self._heard = now
-            try:
-                self._read(parts[0], msgpack.unpackb(parts[1]), frames)
-            except (ValueError, TypeError, LookupError, AttributeError):
-                continue  # not a message of ours
+            # Part by part is twice as fast as recv_multipart. No body looks like a topic.
+            if (topic := self._stream.recv()).startswith((b"frame", b"status")):
+                with contextlib.suppress(*_MALFORMED):
+                    self._read(topic, self._stream.recv(_NO_WAIT), frames)
         else:  # Blender was busy for long, and only stale frames wait behind these
             self._close_stream()
             self._open()
@@ -93,20 +94,21 @@ class Link:
                     reply = msgpack.unpackb(socket.recv()) if ready else None
                 then(reply or {"error": "The daemon did not answer"})
 
-    def _read(self, topic: bytes, message: Message, frames: dict[str, list[Frame]]) -> None:
+    def _read(self, topic: bytes, body: bytes, frames: dict[str, list[Frame]]) -> None:
         if topic.startswith(b"status"):
+            message = msgpack.unpackb(body)
             if message["v"] != VERSION:
                 older = "this extension" if message["v"] > VERSION else "charface-daemon"
                 self.status, self.fault = None, f"The versions do not match: update {older}"
             elif _is_whole(message):
                 self.status = message
-        elif topic.startswith(b"frame") and self.status:
-            values = np.frombuffer(message["values"], "<f4")
-            w, x, y, z = head = [float(part) for part in message["head"]]
-            fits = message["layout"] == self.status["layout"]
+        elif self.status:
+            message = msgpack.unpackb(body)
+            values = struct.unpack(f"<{len(self.status['controls'])}f", message["values"])
+            w, x, y, z = head = message["head"]
             # Blender would store a NaN as given.
-            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and np.isfinite(values).all()
-            if fits and sound and len(values) == len(self.status["controls"]):
+            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and math.isfinite(sum(values))
+            if sound and message["layout"] == self.status["layout"]:
                 frame = Frame(float(message["time"]), values, head)
                 frames.setdefault(message["performer"], []).append(frame)
 
@@ -121,7 +123,7 @@ class Link:
         )
         if events == {zmq.EVENT_DISCONNECTED}:
             self.fault = "The daemon refused the connection. Paste the pairing line that it printed"
-            if is_loopback(self.host):  # here it may well run with --lan one day and not the next
+            if self.local:  # here it may well run with --lan one day and not the next
                 self._key = "" if self._key else self._paired_key
         self._close_stream()
         self._open()

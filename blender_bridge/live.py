@@ -4,7 +4,6 @@ import time
 from typing import Any, NamedTuple
 
 import bpy
-import numpy as np
 from bpy.app.handlers import persistent
 
 from . import hosts, posing
@@ -31,13 +30,15 @@ class Session:
         self.notice = ""  # the outcome of the last request
         self.controls: tuple[str, ...] = ()
         self.bones: set[str] = set()
+        self._ranges: list[Any] = []
         self._status: Message = {"performers": []}
-        self._limits = np.zeros((2, 0), np.float32)
+        self._writers: dict[str, posing.BoardWriter] = {}  # by board name
         self._keepers: dict[str, PeakKeeper] = {}
         self._performer = self._character = ""  # the last automatic choices
         self._turned: set[str] = set()  # characters whose head we have moved
 
-    def cast(self, scene: Any) -> list[Part]:
+    def cast(self, scene: Any, hosted: list[hosts.Character] | None = None) -> list[Part]:
+        hosted = hosted or hosts.hosted(scene)
         performers = {one["name"]: one.get("state") for one in self._status["performers"]}
         if performers.get(self._performer, "silent") == "silent":
             heard = (name for name, state in performers.items() if state != "silent")
@@ -46,7 +47,7 @@ class Session:
         for row in scene.charface.rows or [None]:
             performer = (row and row.performer) or self._performer
             wanted = row.character if row else ""
-            character = hosts.find(scene, wanted, self.bones, self._character)
+            character = hosts.find(hosted, wanted, self.bones, self._character)
             if character and not wanted:
                 self._character = character.name
             parts.append(Part(performer if performer in performers else None, character, row))
@@ -67,15 +68,25 @@ class Session:
         if not shown:
             return
         written: dict[Any, bool] = {}
-        for performer, character, row in self.cast(scene):
+        hosted = hosts.hosted(scene)
+        for performer, character, row in self.cast(scene, hosted):
             if character and performer in shown and character.board not in written:
                 frame = shown[performer]
-                values = np.minimum(np.maximum(frame.values, self._limits[0]), self._limits[1])
-                posing.write_controls(character.board, self.controls, values)
+                self._writer(character.board).write(character.board, frame.values)
                 head = frame.head if scene.charface.head and (not row or row.head) else None
                 written[character.board] = self._turn_head(character, row, head)
-        hosts.wake(scene, written)
+        hosts.wake(hosted, written)
         self.failure = ""
+
+    def forget_bones(self) -> None:
+        self._writers.clear()
+
+    def _writer(self, board: Any) -> posing.BoardWriter:
+        writer = self._writers.get(board.name)
+        if writer is None or not writer.fits(board):
+            writer = posing.BoardWriter(board, self.controls, self._ranges)
+            self._writers[board.name] = writer
+        return writer
 
     def _turn_head(self, character: hosts.Character, row: Any, head: list[float] | None) -> bool:
         """Whether a rig other than the head's own was moved."""
@@ -90,10 +101,9 @@ class Session:
     def _adopt(self, status: Message) -> None:
         controls = tuple(status["controls"])
         if controls != self.controls:
-            self.controls, self._keepers = controls, {}
+            self.controls, self._keepers, self._writers = controls, {}, {}
             self.bones = {name.rpartition(".")[0] for name in controls}
-        ranges = status.get("ranges") or [(-1, 1)] * len(controls)
-        self._limits = np.array(ranges, np.float32).reshape(-1, 2).T
+        self._ranges = status.get("ranges") or [(-1, 1)] * len(controls)
         names = [performer["name"] for performer in status["performers"]]
         self._keepers = {n: self._keepers.get(n) or PeakKeeper(list(controls)) for n in names}
         self._status = status
@@ -126,7 +136,7 @@ def disconnect() -> None:
 
 def tick() -> float | None:
     global _redrawn
-    if session and not may_reach(session.link.host):
+    if session and not (session.link.local or bpy.app.online_access):
         disconnect()
     if session is None:
         return None
@@ -160,7 +170,16 @@ def _render_ended(*_: object) -> None:
     _rendering = False
 
 
+@persistent
+def _data_replaced(*_: object) -> None:
+    if session:
+        session.forget_bones()
+
+
 HANDLERS = [
+    (bpy.app.handlers.load_post, _data_replaced),
+    (bpy.app.handlers.undo_post, _data_replaced),
+    (bpy.app.handlers.redo_post, _data_replaced),
     (bpy.app.handlers.render_init, _render_began),
     (bpy.app.handlers.render_complete, _render_ended),
     (bpy.app.handlers.render_cancel, _render_ended),

@@ -1,11 +1,9 @@
 """Chooses what one tick shows: the newest frame, with any closure that it would have missed."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
+from operator import itemgetter
 
 from .link import Frame
-
-Values = NDArray[np.float32]
 
 _WINDOW = 0.1  # seconds; an older closure would look out of step
 _BLINK_LEAST, _BLINK_MARGIN = 0.3, 0.02
@@ -40,17 +38,22 @@ class PeakKeeper:
             return newest
         # A closure is missed if it is deeper than both the last tick's frame and this one's.
         ends = [newest.values, (before or newest).values]
-        values = newest.values.copy()
+        values = list(newest.values)
         for blink, group in self._lids:
-            peak = passed[int(np.argmax([each[blink] for each in passed]))]
-            if peak[blink] > max(_BLINK_LEAST, *(end[blink] + _BLINK_MARGIN for end in ends)):
-                values[group], self._holding = peak[group], True
+            peak = max(passed, key=itemgetter(blink))
+            if peak[blink] > max(_BLINK_LEAST, *[end[blink] + _BLINK_MARGIN for end in ends]):
+                self._hold(values, peak, group)
         peak = min(passed, key=self._lip_gap)
         gaps = [self._lip_gap(end) - _LIP_MARGIN for end in ends]
         if self._lip_gap(peak) < min(_LIP_GAP_MOST, *gaps):
-            values[self._mouth], self._holding = peak[self._mouth], True
-        return newest._replace(values=values)
+            self._hold(values, peak, self._mouth)
+        return Frame(newest.time, values, newest.head)
 
-    def _lip_gap(self, values: Values) -> float:
-        jaw = 0.0 if self._jaw is None else values.item(self._jaw)
-        return jaw if self._seal is None else jaw * (1 - values.item(self._seal))
+    def _hold(self, values: list[float], peak: Sequence[float], group: list[int]) -> None:
+        self._holding = True
+        for slot in group:
+            values[slot] = peak[slot]
+
+    def _lip_gap(self, values: Sequence[float]) -> float:
+        jaw = 0.0 if self._jaw is None else values[self._jaw]
+        return jaw if self._seal is None else jaw * (1 - values[self._seal])

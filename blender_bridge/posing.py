@@ -1,36 +1,47 @@
 """Writes controls and head rotation to pose bones."""
 
-from functools import lru_cache
+import time
+from array import array
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from mathutils import Quaternion
-from numpy.typing import NDArray
 
 from . import hosts
 
 _NECK_AND_HEAD = ("neck_01", "neck_02", "head")
-_XYZ = tuple(enumerate("xyz"))
 
 Chain = tuple[Any, list[str]]  # a rig, and the bones that share the head's rotation
 
 
-@lru_cache(maxsize=64)
-def _places(controls: tuple[str, ...], bones: tuple[str, ...]) -> NDArray[np.intp]:
-    """Two rows: the controls that have a bone, and their places among all bones' locations."""
-    axes = {f"{bone}.t{axis}": 3 * b + a for b, bone in enumerate(bones) for a, axis in _XYZ}
-    pairs = [(slot, axes[name]) for slot, name in enumerate(controls) if name in axes]
-    return np.array(pairs, np.intp).reshape(-1, 2).T
+class BoardWriter:
+    """Writes one layout of controls to one face board, for as long as its bones stay the same."""
 
+    def __init__(self, board: Any, controls: Sequence[str], ranges: Sequence[Any]) -> None:
+        bones = board.pose.bones.keys()
+        self._made = time.monotonic()
+        starts = dict(zip(bones, range(0, 3 * len(bones), 3), strict=True))
+        self._locations = array("f", bytes(12 * len(bones)))
+        self._plan = [
+            (slot, starts[name[:-3]] + "xyz".index(name[-1]), low, high)
+            for slot, (name, (low, high)) in enumerate(zip(controls, ranges, strict=True))
+            if name[:-3] in starts
+        ]
 
-def write_controls(board: Any, controls: tuple[str, ...], values: NDArray[np.float32]) -> None:
-    bones = board.pose.bones
-    slots, places = _places(controls, tuple(bones.keys()))
-    locations = np.empty(3 * len(bones), np.float32)
-    bones.foreach_get("location", locations)
-    locations[places] = values[slots]
-    bones.foreach_set("location", locations)
-    board.update_tag(refresh={"DATA"})  # foreach_set tells nobody
+    def fits(self, board: Any) -> bool:
+        """Comparing every name would cost more than the write, so it expires instead."""
+        return (
+            3 * len(board.pose.bones) == len(self._locations) and time.monotonic() < self._made + 1
+        )
+
+    def write(self, board: Any, values: Sequence[float]) -> None:
+        locations = self._locations
+        board.pose.bones.foreach_get("location", locations)
+        for slot, place, low, high in self._plan:
+            value = values[slot]
+            locations[place] = low if value < low else high if value > high else value
+        board.pose.bones.foreach_set("location", locations)
+        board.update_tag(refresh={"DATA"})  # foreach_set tells nobody
 
 
 def head_chains(character: hosts.Character, row: Any) -> list[Chain]:

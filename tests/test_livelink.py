@@ -50,7 +50,7 @@ def test_a_sender_that_counts_its_name_in_characters(name):
 
 
 def test_trailing_bytes_are_ignored():
-    assert decode(packet(1, {0: 1}) + b"future") == decode(packet(1, {0: 1}))
+    assert encode(decode(packet(1, {0: 1}) + b"future")) == packet(1, {0: 1})
 
 
 def with_count(count):
@@ -86,7 +86,7 @@ def test_a_mangled_packet_is_refused_or_finite(place, noise, length):
     with contextlib.suppress(BadPacket):
         decoded = decode((good[:place] + noise + good[place + len(noise) :])[:length])
         decoded.time.timecode()
-        assert all(map(math.isfinite, decoded.channels or ()))
+        assert decoded.channels is None or all(map(math.isfinite, decoded.channels))
 
 
 def test_timecode():

@@ -25,15 +25,23 @@ class OneEuroFilter:
 
     def step(self, sample: Floats, seconds: float, cutoffs: Cutoffs | None) -> Floats:
         """The filtered value, `seconds` after the last sample. Without cutoffs, the sample."""
-        if cutoffs is None or self.value is None or self.speed is None:
+        speed = self.speed
+        if cutoffs is None or self.value is None or speed is None:
             self.value, self.speed = sample, np.zeros(len(sample))
             return sample
-        # A low-pass step covers the fraction w / (w + rate) of the way, for a cutoff w.
-        rate = np.array(1 / seconds)  # NumPy would convert a float anew for each operation
+        # A low-pass with cutoff w leaves rate / (rate + w) of the way still to go. Time here goes
+        # on NumPy's calls, not on arithmetic, so they are few, in place and free of Python floats.
+        minimum, beta, derivative = cutoffs
+        rate = np.array(1 / seconds)
         change = sample - self.value
-        blend = cutoffs.derivative / (cutoffs.derivative + rate)
-        self.speed = self.speed + (change * rate - self.speed) * blend
-        cutoff = cutoffs.minimum + cutoffs.beta * np.abs(self.speed)
-        value: Floats = self.value + change * cutoff / (cutoff + rate)
-        self.value = value
-        return value
+        speed += change * derivative
+        speed *= rate
+        speed /= derivative + rate
+        cutoff = np.abs(speed)
+        cutoff *= beta
+        cutoff += minimum
+        cutoff += rate
+        change *= rate
+        change /= cutoff
+        self.value = sample - change
+        return self.value

@@ -35,9 +35,10 @@ def _angles_between(rest: Quaternion, now: Quaternion) -> list[float]:
     x = a * f - b * e - c * h + d * g
     y = a * g + b * h - c * e - d * f
     z = a * h - b * g + c * f - d * e
+    down = 2 * (w * x + y * z)
     return [
         atan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z)),
-        -asin(max(-1.0, min(2 * (w * x + y * z), 1.0))),
+        -asin(down if -1 < down < 1 else round(down)),
         -atan2(2 * (w * y - x * z), 1 - 2 * (x * x + y * y)),
     ]
 
@@ -65,5 +66,5 @@ class HeadRest:
         self.angles = [old + (new - old) * share for old, new in pairs]
         self.rotation = quaternion(*self.angles)
 
-    def relative(self, angles: list[float]) -> list[float]:
-        return _angles_between(self.rotation, quaternion(*angles))
+    def relative(self, yaw: float, pitch: float, roll: float) -> list[float]:
+        return _angles_between(self.rotation, quaternion(yaw, pitch, roll))

@@ -13,6 +13,7 @@ from charface.errors import nearest
 from charface.pipeline.tuning import WeightName
 
 MAPPING_VERSION = 1
+_WIRE_FLOAT: np.dtype[np.float32] = np.dtype("<f4")
 
 Number = Annotated[float, Field(ge=-100, le=100)]
 DerivedName = Annotated[
@@ -70,28 +71,30 @@ class Mapper:
             for axis, weight in weights.items():
                 columns[place[axis] + count * (weight < 0)].append((SLOT[channel], weight))
         shape = (max(1, *map(len, columns)), 2 * count)
-        self._slots, self._weights = np.zeros(shape, np.intp), np.zeros(shape)
+        slots, shares = np.zeros(shape, np.intp), np.zeros(shape)
         for column, pushes in enumerate(columns):
             for row, (slot, weight) in enumerate(pushes):
-                self._slots[row, column] = slot
-                self._weights[row, column] = weight * gains[slot] / self._travel[column]
-        self._full = np.ones(shape)
+                slots[row, column] = slot
+                shares[row, column] = weight * gains[slot] / self._travel[column]
+        self._rows = list(zip(slots, shares, strict=True))
+        self._can_overshoot = soft and bool(shares.max() > 1)
 
     def __call__(self, pose: Floats) -> NDArray[np.float32]:
         """The controls, in the order of the mapping's axes."""
-        pushes = pose[self._slots]
-        pushes *= self._weights
-        if self._soft:
-            np.minimum(pushes, self._full, out=pushes)
-        total = pushes[0]
-        for row in range(1, len(pushes)):
-            push = pushes[row]
-            # Soft: each channel takes its share of the travel that the others have left.
-            total += push - push * total if self._soft else push
+        total = None
+        for slots, shares in self._rows:
+            push = pose[slots]
+            push *= shares
+            if self._can_overshoot:
+                np.minimum(push, 1.0, out=push)
+            if total is not None:
+                if self._soft:  # each channel takes its share of the travel that is left
+                    push -= push * total
+                push += total
+            total = push
+        assert total is not None
         total *= self._travel
         controls: Floats = total[self._up] + total[self._down]
         controls += self._constants
         # Clamp last: RigLogic reads a value just outside its range as zero.
-        np.minimum(controls, self._high, out=controls)
-        np.maximum(controls, self._low, out=controls)
-        return controls.astype("<f4")
+        return np.maximum(np.minimum(controls, self._high), self._low).astype(_WIRE_FLOAT)

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from charface.channels import HEAD, RAW, SLOT, WEIGHTS, Floats, opposite
+from charface.channels import HEAD, POSE, RAW, SLOT, WEIGHTS, Floats, opposite
 from charface.pipeline.derived import derive
 from charface.pipeline.filter import OneEuroFilter
 from charface.pipeline.head import REST_FRAMES, HeadRest
 from charface.pipeline.presence import Presence
 from charface.pipeline.recipe import Recipe
 
+_MEASURED = slice(len(RAW))
+_YAW, _PITCH, _ROLL = range(HEAD.start, HEAD.stop)
 _LOW = np.array([0.0 if name in WEIGHTS else -math.pi for name in RAW])
 _HIGH = np.array([1.0 if name in WEIGHTS else math.pi for name in RAW])
 _MIRROR_SLOTS = np.array([SLOT[opposite(name)] for name in RAW])
@@ -31,17 +34,23 @@ class Pipeline:
         raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
         if self.presence.lost_for is not None:
             self.filter.value = None  # what it remembers is from before the gap
-        channels: list[float] = self.filter.step(raw, seconds, recipe.cutoffs).tolist()
+        pose = np.empty(len(POSE))
+        pose[_MEASURED] = self.filter.step(raw, seconds, recipe.cutoffs)
+        cells: Any = pose.data  # single numbers go in and out of a memoryview much faster
 
         if self.head.frames < REST_FRAMES:
             self.head.learn(raw[HEAD].tolist())
-        yaw, pitch, roll = self.head.relative(channels[HEAD])
+        yaw, pitch, roll = self.head.relative(cells[_YAW], cells[_PITCH], cells[_ROLL])
         yaw_gain, pitch_gain, roll_gain = recipe.head_gains
-        channels[HEAD] = yaw * yaw_gain, pitch * pitch_gain, roll * roll_gain
+        cells[_YAW], cells[_PITCH], cells[_ROLL] = (
+            yaw * yaw_gain,
+            pitch * pitch_gain,
+            roll * roll_gain,
+        )
 
         if mirrored:
-            channels = (np.array(channels)[_MIRROR_SLOTS] * _MIRROR_SIGNS).tolist()
-        pose = np.array(channels + derive(channels, recipe.gains))
+            pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS
+        derive(cells, recipe.gains)
         return self.presence.found(pose, seconds, recipe.tuning.face_loss)
 
     def no_face(self, seconds: float, recipe: Recipe) -> Floats:

@@ -23,7 +23,7 @@ class OneEuro(Model):
 class Smoothing(Model):
     mode: Annotated[Literal["live", "off"], AnyCase] = "live"
     # A low d_cutoff keeps the filter open just after a blink, so the lid settles at once.
-    blink: OneEuro = OneEuro(min_cutoff=2.0, beta=30.0, d_cutoff=2.0)
+    blink: OneEuro = OneEuro(min_cutoff=3.0, beta=70.0, d_cutoff=0.8)
     mouth: OneEuro = OneEuro(min_cutoff=0.2, beta=10.0, d_cutoff=15.0)
     gaze: OneEuro = OneEuro(min_cutoff=0.5, beta=15.0, d_cutoff=6.0)
     brows: OneEuro = OneEuro(min_cutoff=0.3, beta=10.0, d_cutoff=6.0)

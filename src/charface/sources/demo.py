@@ -97,5 +97,5 @@ def perform() -> Iterator[Datagram]:
         channels = sum(rows, noise.normal(0, _NOISE, len(RAW)))
         channels[: len(WEIGHTS)] = channels[: len(WEIGHTS)].clip(0, 1)
         time = FrameTime(frame % 2**31, 0.0, RATE, 1)
-        packet = Packet(b"charface-demo", "Demo", time, channels.tolist())
+        packet = Packet(b"charface-demo", "Demo", time, channels)
         yield Datagram(frame * SECOND // RATE, "demo", encode(packet))

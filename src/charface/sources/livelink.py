@@ -2,16 +2,19 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from charface.channels import RAW
+import numpy as np
+
+from charface.channels import RAW, Floats
 
 VERSION = 6
 
 _LENGTH = struct.Struct(">I")
 _TIME = struct.Struct(">ifii")
-_CHANNELS = struct.Struct(f">{len(RAW)}f")
+_FLOAT = np.dtype(">f4")
+_CHANNEL_BYTES = len(RAW) * _FLOAT.itemsize
 
 
 class FrameTime(NamedTuple):
@@ -34,15 +37,20 @@ class FrameTime(NamedTuple):
         if not (0 < denominator <= numerator and frame >= 0 and 0 <= subframe <= 1):
             return None
         seconds, frame = divmod(frame, round(numerator / denominator))
-        fields = seconds // 3600 % 24, seconds // 60 % 60, seconds % 60, frame
-        return "%02d:%02d:%02d:%02d.%03d" % (*fields, min(subframe * 1000 + 0.5, 999))  # noqa: UP031
+        thousandths = 999 if subframe > 0.999 else int(subframe * 1000 + 0.5)
+        return "%s:%02d.%03d" % (_time_of_day(seconds), frame, thousandths)  # noqa: UP031 (faster)
+
+
+@lru_cache(maxsize=128)
+def _time_of_day(seconds: int) -> str:
+    return f"{seconds // 3600 % 24:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
 
 
 class Packet(NamedTuple):
     device: bytes
     subject: str
     time: FrameTime
-    channels: Sequence[float] | None  # in the order of `channels.RAW`; None with no face in view
+    channels: Floats | None  # in the order of `channels.RAW`; None with no face in view
 
 
 class BadPacket(Exception):
@@ -55,7 +63,7 @@ class BadPacket(Exception):
 
 def decode(data: bytes) -> Packet:
     try:
-        return _decode(data, in_characters=False)
+        return _decode(data)
     except BadPacket as fault:
         if _is_animator(data):
             raise BadPacket(
@@ -69,7 +77,7 @@ def decode(data: bytes) -> Packet:
             raise fault from None
 
 
-def _decode(data: bytes, in_characters: bool) -> Packet:
+def _decode(data: bytes, in_characters: bool = False) -> Packet:
     if data and data[0] != VERSION:
         if data[0] < 16:
             raise BadPacket("version", f"it has packet version {data[0]}; charface reads {VERSION}")
@@ -82,19 +90,36 @@ def _decode(data: bytes, in_characters: bool) -> Packet:
             name = data[start:].decode(errors="surrogateescape")[:length]
             length = len(name.encode(errors="surrogateescape"))
         time = FrameTime(*_TIME.unpack_from(data, start + length))
-        end = start + length + _TIME.size
-        channels = None
-        if len(data) > end:
-            if data[end] != len(RAW):
-                raise BadPacket("count", f"it has {data[end]} channels instead of {len(RAW)}")
-            # Bytes after the channels are left for later versions of the app.
-            channels = _CHANNELS.unpack_from(data, end + 1)
     except struct.error:
-        raise BadPacket("short", f"it is cut short, at {len(data)} bytes") from None
-    if not math.isfinite(sum(channels or (), time.subframe)):
-        raise BadPacket("not_finite", "it holds NaN or infinity")
-    subject = data[start : start + length].decode(errors="replace")
+        raise _cut_short(data) from None
+    if not math.isfinite(time.subframe):
+        raise _not_finite()
+    end = start + length + _TIME.size
+    channels = _channels(data, end) if len(data) > end else None
+    subject = data[start : start + length].decode("utf-8", "replace")
     return Packet(data[5:device_end], subject, time, channels)
+
+
+def _channels(data: bytes, start: int) -> Floats:
+    if data[start] != len(RAW):
+        raise BadPacket("count", f"it has {data[start]} channels instead of {len(RAW)}")
+    # Bytes after the channels are left for later versions of the app.
+    block = data[start + 1 : start + 1 + _CHANNEL_BYTES]
+    if len(block) < _CHANNEL_BYTES:
+        raise _cut_short(data)
+    # NaN and infinity begin with one of these bytes, and no other float under 1e38 does.
+    first_bytes = block[:: _FLOAT.itemsize]
+    if 0x7F in first_bytes or 0xFF in first_bytes:
+        raise _not_finite()
+    return np.frombuffer(block, _FLOAT).astype(float)
+
+
+def _cut_short(data: bytes) -> BadPacket:
+    return BadPacket("short", f"it is cut short, at {len(data)} bytes")
+
+
+def _not_finite() -> BadPacket:
+    return BadPacket("not_finite", "it holds NaN or infinity")
 
 
 def _is_animator(data: bytes) -> bool:
@@ -109,5 +134,5 @@ def encode(packet: Packet) -> bytes:
     parts = [bytes([VERSION]), _LENGTH.pack(len(packet.device)), packet.device]
     parts += [_LENGTH.pack(len(subject)), subject, _TIME.pack(*packet.time)]
     if packet.channels is not None:
-        parts += [bytes([len(RAW)]), _CHANNELS.pack(*packet.channels)]
+        parts += [bytes([len(RAW)]), packet.channels.astype(_FLOAT).tobytes()]
     return b"".join(parts)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from charface.channels import HEAD, Floats
 from charface.pipeline.head import quaternion
 from charface.pipeline.pipeline import Pipeline
@@ -51,8 +49,7 @@ class Performer:
         if packet.channels is None:
             pose = self.pipeline.no_face(seconds, recipe)
         else:
-            raw = np.array(packet.channels)
-            pose = self.pipeline.face(raw, seconds, recipe, recipe.mirrors(self.name))
+            pose = self.pipeline.face(packet.channels, seconds, recipe, recipe.mirrors(self.name))
         return self._frame(time, packet, pose, recipe)
 
     def next_easing(self, recipe: Recipe) -> int | None:
@@ -70,8 +67,10 @@ class Performer:
 
     def _frame(self, time: int, packet: Packet | None, pose: Floats, recipe: Recipe) -> Frame:
         self.seq += 1
-        self.frame_time = time = max(time, self.frame_time + _TIME_STEP)
-        values, head = recipe.map(pose), quaternion(*pose[HEAD].tolist())
+        if time < self.frame_time + _TIME_STEP:
+            time = self.frame_time + _TIME_STEP
+        self.frame_time = time
+        values, head = recipe.map(pose), quaternion(*pose.data[HEAD])
         return Frame(
             self.name,
             self.seq,

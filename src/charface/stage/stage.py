@@ -69,7 +69,8 @@ class Stage:
         performer = self.performers.get((packet.device, packet.subject))
         performer = performer or self._admit(packet, datagram)
         frame = performer.hear(packet, zlib.crc32(data), time, self.recipe)
-        self.due = min(self.due, time + SILENCE)
+        if self.due > time + SILENCE:
+            self.due = time + SILENCE
         if frame is None:
             self.dropped["stale"] += 1
             return []
