@@ -77,7 +77,7 @@ def test_a_full_disk_is_reported_and_the_stream_goes_on_and_nothing_is_lost(tmp_
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (6000, unlimited))
         daemon.play(IN_REAL_TIME)
         live.until(lambda _: "cannot be written" in str(live.statuses[-1]["problems"]))
-        assert sum(frame["tracked"] for frame in live.frames) == len(PACKETS)
+        live.until(lambda _: sum(frame["tracked"] for frame in live.frames) == len(PACKETS))
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         live.until(lambda _: not live.statuses[-1]["problems"])
     assert recorded(next(tmp_path.glob("*.mcap"))) == PACKETS
