@@ -1,6 +1,6 @@
 """Run charface from a checkout, on a machine that has only Python.
 
-    python run.py charface-daemon --demo    any command, inside the project's environment
+    python run.py charface-daemon --demo    or charface, python, pytest, ruff or mypy
     python run.py test [PYTEST ARGUMENTS]   lint, type checks and tests
 
 The first run puts uv in .cache/uv, and uv builds the environment in .venv.
@@ -14,6 +14,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+TOOLS = ("mypy", "pytest", "ruff")
 CHECKS = [
     ["ruff", "check"],
     ["ruff", "format", "--check"],
@@ -39,6 +40,8 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
         return 0
+    if arguments[0] not in ("test", "python", "charface", "charface-daemon", *TOOLS):
+        sys.exit(f"Did you mean: python run.py charface {' '.join(arguments)}")
     run = [get_uv(), "run", "--project", str(ROOT)]
     if arguments[0] == "test":
         for command in [*CHECKS, ["pytest", *arguments[1:]]]:

@@ -2,9 +2,9 @@
 
 import bpy
 
-from . import live, operators, panel, properties
+from . import live, operators, panel, properties, takes
 
-_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panel.CLASSES)
+_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panel.CLASSES, *takes.CLASSES)
 
 
 def register() -> None:

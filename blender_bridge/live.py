@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import bpy
 from bpy.app.handlers import persistent
 
-from . import hosts, posing
+from . import baking, hosts, posing
 from .link import Link, Message, is_loopback
 from .peaks import PeakKeeper
 
 _TICK = 1 / 120  # seconds; Blender runs timers late, and an empty tick costs next to nothing
-_REDRAW = 0.25
-_AT_REST = [1.0, 0.0, 0.0, 0.0]
+_REDRAW, _LIST_EVERY = 0.25, 3.0
+_DATA_EVENTS = ("load_post", "undo_post", "redo_post", "save_pre")
 
 
 class Part(NamedTuple):
@@ -22,15 +22,22 @@ class Part(NamedTuple):
     character: hosts.Character | None
     row: Any  # of the panel's list; None while that is empty
 
+    def head_chains(self) -> list[posing.Chain]:
+        """Empty while the head is off."""
+        on = bpy.context.scene.charface.head and (not self.row or self.row.head)
+        return posing.head_chains(self.character, self.row) if self.character and on else []
+
 
 class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.failure = ""  # the last exception in moving a character
-        self.notice = ""  # the outcome of the last request
+        self.failure = self.notice = ""  # the last exception, and the last request's outcome
+        self.paused = False  # so that keyframes can play
+        self.takes: list[str] = []
+        self._listed = 0.0
         self.controls: tuple[str, ...] = ()
         self.bones: set[str] = set()
-        self._ranges: list[Any] = []
+        self._claimed: list[Any] | None = None  # what the suspended curves were chosen by
         self._status: Message = {"performers": []}
         self._writers: dict[str, posing.BoardWriter] = {}  # by board name
         self._keepers: dict[str, PeakKeeper] = {}
@@ -55,7 +62,7 @@ class Session:
 
     def step(self, scene: Any, hands_off: bool) -> None:
         frames = self.link.drain()
-        if self.link.status and self.link.status is not self._status:
+        if news := self.link.status is not None and self.link.status is not self._status:
             self._adopt(self.link.status)
         shown = {
             name: frame
@@ -65,37 +72,53 @@ class Session:
         if hands_off:
             return
         self.link.collect_replies()
-        if not shown:
+        if self.paused or not (shown or news):
             return
-        written: dict[Any, bool] = {}
-        hosted = hosts.hosted(scene)
-        for performer, character, row in self.cast(scene, hosted):
-            if character and performer in shown and character.board not in written:
-                frame = shown[performer]
+        hosted, written = hosts.hosted(scene), {}
+        parts = [part for part in self.cast(scene, hosted) if part.performer]
+        if news or self._claimed is None:
+            self._claim(parts)
+        for part in parts:
+            character, frame = part.character, shown.get(part.performer or "")
+            if character and frame and character.board not in written:
                 self._writer(character.board).write(character.board, frame.values)
-                head = frame.head if scene.charface.head and (not row or row.head) else None
-                written[character.board] = self._turn_head(character, row, head)
+                written[character.board] = self._turn_head(character, part, frame.head)
+                self.failure = ""
         hosts.wake(hosted, written)
-        self.failure = ""
 
-    def forget_bones(self) -> None:
-        self._writers.clear()
+    def _claim(self, parts: list[Part]) -> None:
+        """Suspend the keyframes on what we write, and no others."""
+        claims = [
+            (part.character.board, self.bones, "location") for part in parts if part.character
+        ]
+        claims += [(*chain, "rotation") for part in parts for chain in part.head_chains()]
+        claimed = [(baking.playing(owner), bones) for owner, bones, _ in claims]
+        if claimed != self._claimed:
+            baking.restore()
+            for claim in claims:
+                baking.suspend(*claim)
+            self._claimed = claimed
+
+    def let_go(self) -> None:
+        self._writers, self._claimed = {}, None
 
     def _writer(self, board: Any) -> posing.BoardWriter:
         writer = self._writers.get(board.name)
         if writer is None or not writer.fits(board):
-            writer = posing.BoardWriter(board, self.controls, self._ranges)
-            self._writers[board.name] = writer
+            ranges = self._status.get("ranges") or [(-1, 1)] * len(self.controls)
+            writer = self._writers[board.name] = posing.BoardWriter(board, self.controls, ranges)
         return writer
 
-    def _turn_head(self, character: hosts.Character, row: Any, head: list[float] | None) -> bool:
+    def _turn_head(self, character: hosts.Character, part: Part, head: list[float]) -> bool:
         """Whether a rig other than the head's own was moved."""
-        if head is None and character.name not in self._turned:
-            return False
-        (self._turned.add if head else self._turned.discard)(character.name)
-        chains = posing.head_chains(character, row)
+        if chains := part.head_chains():
+            self._turned.add(character.name)
+        elif character.name in self._turned:  # it has just been switched off
+            self._turned.remove(character.name)
+            chains, head = posing.head_chains(character, part.row), [1.0, 0.0, 0.0, 0.0]
         for chain in chains:
-            posing.write_head(chain, head or _AT_REST)
+            for bone, path, (value,) in posing.bone_rotations(chain, [head]):
+                setattr(bone, path, value)
         return any(rig != getattr(character.instance, "head_rig", None) for rig, _ in chains)
 
     def _adopt(self, status: Message) -> None:
@@ -103,10 +126,15 @@ class Session:
         if controls != self.controls:
             self.controls, self._keepers, self._writers = controls, {}, {}
             self.bones = {name.rpartition(".")[0] for name in controls}
-        self._ranges = status.get("ranges") or [(-1, 1)] * len(controls)
         names = [performer["name"] for performer in status["performers"]]
         self._keepers = {n: self._keepers.get(n) or PeakKeeper(list(controls)) for n in names}
         self._status = status
+        if time.monotonic() > self._listed + _LIST_EVERY and "recording" in status:
+            self._listed = time.monotonic()
+            self.link.request("takes", self._keep_takes, _LIST_EVERY)
+
+    def _keep_takes(self, reply: Message) -> None:
+        self.takes = reply.get("takes", self.takes)
 
 
 session: Session | None = None
@@ -116,6 +144,11 @@ _redrawn = 0.0
 
 def may_reach(host: str) -> bool:
     return is_loopback(host) or bpy.app.online_access
+
+
+def board_bones() -> set[str]:
+    """An armature with one of these is a face board."""
+    return (session.bones if session else None) or {"CTRL_C_jaw", "CTRL_L_eye_blink"}
 
 
 def connect(host: str, port: int, key: str) -> None:
@@ -130,6 +163,7 @@ def disconnect() -> None:
     if session:
         session.link.close()
         session = None
+        let_go()
     if bpy.app.timers.is_registered(tick):
         bpy.app.timers.unregister(tick)
 
@@ -146,41 +180,34 @@ def tick() -> float | None:
         session.failure = f"{type(error).__name__}: {error}"
     if time.monotonic() - _redrawn > _REDRAW:
         _redrawn = time.monotonic()
-        _redraw_sidebars()
-    return _TICK
-
-
-def _redraw_sidebars() -> None:
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
+        for area in (a for w in bpy.context.window_manager.windows for a in w.screen.areas):
             for region in area.regions if area.type == "VIEW_3D" else ():
                 if region.type == "UI":
                     region.tag_redraw()
+    return _TICK
 
 
 @persistent
-def _render_began(*_: object) -> None:
-    global _rendering
-    _rendering = True
-
-
-@persistent
-def _render_ended(*_: object) -> None:
-    global _rendering
-    _rendering = False
-
-
-@persistent
-def _data_replaced(*_: object) -> None:
+def let_go(*_: object) -> None:
+    """Give the keyframes back and forget the bones. The next live tick takes them again."""
+    baking.restore()
     if session:
-        session.forget_bones()
+        session.let_go()
 
 
+def _render_handler(began: bool) -> Any:
+    def handler(*_: object) -> None:
+        global _rendering
+        _rendering = began
+        let_go()
+
+    return persistent(handler)
+
+
+_handlers = bpy.app.handlers
 HANDLERS = [
-    (bpy.app.handlers.load_post, _data_replaced),
-    (bpy.app.handlers.undo_post, _data_replaced),
-    (bpy.app.handlers.redo_post, _data_replaced),
-    (bpy.app.handlers.render_init, _render_began),
-    (bpy.app.handlers.render_complete, _render_ended),
-    (bpy.app.handlers.render_cancel, _render_ended),
+    *((getattr(_handlers, name), let_go) for name in _DATA_EVENTS),
+    (_handlers.render_init, _render_handler(began=True)),
+    (_handlers.render_complete, _render_handler(began=False)),
+    (_handlers.render_cancel, _render_handler(began=False)),
 ]

@@ -16,9 +16,19 @@ class NeedsDaemon:
         return bool(live.session and live.session.link.status)
 
 
-def show_outcome(reply: Message) -> None:
-    if live.session:
-        live.session.notice = reply.get("error", "")
+def ask(op: str, then: Any = None, meanwhile: str = "", wait: float = 10, **more: Any) -> None:
+    """Send a request. The panel shows its error, or what `then` says of the reply."""
+    session = live.session
+    assert session
+
+    def answered(reply: Message) -> None:
+        try:
+            session.notice = reply.get("error") or (then(reply) if then else "")
+        except (ValueError, RuntimeError) as error:
+            session.notice = str(error)
+
+    session.notice = meanwhile
+    session.link.request(op, answered, wait, **more)
 
 
 class CHARFACE_OT_connect(bpy.types.Operator):
@@ -51,18 +61,7 @@ class CHARFACE_OT_disconnect(bpy.types.Operator):
 
     def execute(self, context: Any) -> set[str]:
         live.disconnect()
-        return {"FINISHED"}
-
-
-class CHARFACE_OT_unpair(bpy.types.Operator):
-    """Forget the key from the pairing line"""
-
-    bl_idname = "charface.unpair"
-    bl_label = "Forget Pairing"
-
-    def execute(self, context: Any) -> set[str]:
-        preferences().key = ""
-        context.preferences.is_dirty = True
+        context.scene.frame_set(context.scene.frame_current)  # keyframes take over
         return {"FINISHED"}
 
 
@@ -75,7 +74,7 @@ class CHARFACE_OT_recentre(NeedsDaemon, bpy.types.Operator):
     def execute(self, context: Any) -> set[str]:
         assert live.session
         for performer in {part.performer for part in live.session.cast(context.scene)} - {None}:
-            live.session.link.request("recentre", show_outcome, 5, performer=performer)
+            ask("recentre", performer=performer)
         return {"FINISHED"}
 
 
@@ -109,7 +108,6 @@ class CHARFACE_OT_remove_row(bpy.types.Operator):
 CLASSES = (
     CHARFACE_OT_connect,
     CHARFACE_OT_disconnect,
-    CHARFACE_OT_unpair,
     CHARFACE_OT_recentre,
     CHARFACE_OT_add_row,
     CHARFACE_OT_remove_row,

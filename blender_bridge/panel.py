@@ -32,11 +32,11 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         layout, session, settings = self.layout, live.session, context.scene.charface
-        address = layout.row(align=True)
+        address = layout.row()
         address.enabled = session is None
-        address.prop(preferences(), "address", text="", icon="URL")
-        if preferences().key:
-            address.operator("charface.unpair", text="", icon="LOCKED")
+        address.prop(
+            preferences(), "address", text="", icon="LOCKED" if preferences().key else "URL"
+        )
         layout.operator(
             "charface.disconnect" if session else "charface.connect", depress=bool(session)
         )
@@ -47,10 +47,9 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
                     paragraph(layout, context, f"{performer} drives {character.name}", "USER")
         for reason in reasons(context.scene):
             paragraph(layout.box(), context, reason, "ERROR")
-        if session and session.notice:
-            paragraph(layout.box(), context, session.notice, "INFO")
 
         buttons = layout.row()
+        buttons.prop(settings, "live")
         buttons.prop(settings, "head")
         buttons.operator("charface.recentre")
         for index, row in enumerate(settings.rows):

@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mathutils import Quaternion
@@ -19,7 +19,7 @@ class BoardWriter:
 
     def __init__(self, board: Any, controls: Sequence[str], ranges: Sequence[Any]) -> None:
         bones = board.pose.bones.keys()
-        self._made = time.monotonic()
+        self._expiry = time.monotonic() + 1
         starts = dict(zip(bones, range(0, 3 * len(bones), 3), strict=True))
         self._locations = array("f", bytes(12 * len(bones)))
         self._plan = [
@@ -30,9 +30,7 @@ class BoardWriter:
 
     def fits(self, board: Any) -> bool:
         """Comparing every name would cost more than the write, so it expires instead."""
-        return (
-            3 * len(board.pose.bones) == len(self._locations) and time.monotonic() < self._made + 1
-        )
+        return 3 * len(board.pose.bones) == len(self._locations) and time.monotonic() < self._expiry
 
     def write(self, board: Any, values: Sequence[float]) -> None:
         locations = self._locations
@@ -48,34 +46,24 @@ def head_chains(character: hosts.Character, row: Any) -> list[Chain]:
     """Where the head's rotation goes. A row of the panel may name a rig and a bone instead."""
     rigs = [row.head_rig] if row and row.head_rig else hosts.head_rigs(character)
     wanted = [row.head_bone] if row and row.head_rig and row.head_bone else _NECK_AND_HEAD
-    chains = [
-        (rig, [name for name in wanted if name in rig.pose.bones]) for rig in rigs if rig.pose
-    ]
+    chains = [(rig, [name for name in wanted if name in rig.pose.bones]) for rig in rigs]
     return [chain for chain in chains if chain[1]]
 
 
-def bone_rotations(chain: Chain, head: list[float]) -> list[tuple[Any, str, Any]]:
-    """Each pose bone, its rotation property, and the value that gives its share of `head`."""
+def bone_rotations(chain: Chain, heads: list[list[float]]) -> Iterator[tuple[Any, str, list[Any]]]:
+    """Each pose bone, its rotation property, and the values that give its share of `heads`."""
     rig, names = chain
-    share = Quaternion(Quaternion(head).normalized().to_exponential_map() / len(names))
+    shares = [Quaternion(Quaternion(head).to_exponential_map() / len(names)) for head in heads]
     upright = _to_upright(rig)
-    rotations = []
-    for name in names:
-        bone = rig.pose.bones[name]
-        rest = upright @ bone.bone.matrix_local.to_quaternion()
-        local = rest.inverted() @ share @ rest
-        if bone.rotation_mode == "QUATERNION":
-            rotations.append((bone, "rotation_quaternion", local))
-        elif bone.rotation_mode == "AXIS_ANGLE":
-            rotations.append((bone, "rotation_axis_angle", (local.angle, *local.axis)))
+    for bone in map(rig.pose.bones.get, names):
+        rest, mode = upright @ bone.bone.matrix_local.to_quaternion(), bone.rotation_mode
+        turns = [rest.inverted() @ share @ rest for share in shares]
+        if mode == "QUATERNION":
+            yield bone, "rotation_quaternion", turns
+        elif mode == "AXIS_ANGLE":
+            yield bone, "rotation_axis_angle", [(turn.angle, *turn.axis) for turn in turns]
         else:
-            rotations.append((bone, "rotation_euler", local.to_euler(bone.rotation_mode)))
-    return rotations
-
-
-def write_head(chain: Chain, head: list[float]) -> None:
-    for bone, path, value in bone_rotations(chain, head):
-        setattr(bone, path, value)
+            yield bone, "rotation_euler", [turn.to_euler(mode) for turn in turns]
 
 
 def _to_upright(rig: Any) -> Any:

@@ -22,6 +22,8 @@ def reasons(scene: Any) -> list[str]:
     if status is None:
         return [session.link.fault]
     found = [str(problem) for problem in status.get("problems", [])]
+    if session.paused:
+        return [*found, "Live is off, so the keyframes play"]
     parts = session.cast(scene)
     for part in parts:
         found += _about_performer(part, status)
@@ -53,8 +55,10 @@ def _about_performer(part: live.Part, status: Message) -> Iterator[str]:
 def _about_character(part: live.Part, bones: set[str], head_on: bool) -> Iterator[str]:
     _, character, row = part
     if character is None:
-        called = f" called '{row.character}'" if row and row.character else ""
-        yield f"No rig{called}: import a MetaHuman, or add an armature with the control bones"
+        if row and row.character:
+            yield f"No rig is called '{row.character}': pick the row's character again"
+        else:
+            yield "No rig: import a MetaHuman, or add an armature with the control bones"
         return
     yield from hosts.obstacles(character)
     if missing := sorted(bones.difference(character.board.pose.bones.keys())):

@@ -16,6 +16,7 @@ import pytest
 import zmq
 
 from charface.client import CharfaceError, Client
+from charface.settings import Settings
 from charface.wire.pairing import keys_file, pairing_line, parse_target
 from tests.support import (
     JAW,
@@ -98,12 +99,14 @@ def test_only_allowed_senders_are_heard(tmp_path):
 
 
 def test_settings_change_live(daemon):
-    assert tool("settings", "gains.jaw=0.5", "blend=sum", "--port", daemon.port).returncode == 0
+    changes = "gains.jaw=0.5", "blend=sum", "mirror.performers.iPhone 2=True"
+    assert "'iPhone 2' just now" in tool("settings", *changes, "--port", daemon.port).stderr
     with Subscriber(daemon.address).ready() as stream:
         daemon.send(packet(0, {JAW_OPEN: 0.5}))
         assert stream.until(lambda _: stream.frames).control(JAW)[0] == 0.25
     printed = tomllib.loads(tool("settings", "--port", daemon.port).stdout)
     assert (printed["blend"], printed["smoothing"]["mode"]) == ("sum", "off")
+    assert Settings(**printed).network.port == daemon.port
 
 
 @pytest.mark.parametrize(

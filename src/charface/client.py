@@ -71,6 +71,18 @@ class Client:
         """Apply `changes`, shaped like the settings file, and return the settings in force."""
         return dict(self._request("settings", changes=changes or {})["settings"])
 
+    def record_start(self, slate: str | None = None, phones: bool | None = None) -> str:
+        """Begin a take and give its file's name. `phones` overrides the setting takes.phones."""
+        return str(self._request("record_start", slate=slate, phones=phones)["take"])
+
+    def record_stop(self) -> str:
+        """End the take and give its path on the capture PC, once it is safely written."""
+        return str(self._request("record_stop", wait=5)["path"])
+
+    def takes(self) -> list[str]:
+        """The names in the daemon's take folder, newest first."""
+        return list(self._request("takes")["takes"])
+
     def frames(self) -> Iterator[Frame]:
         """Every frame from now on, in order. Read promptly: unread frames queue up."""
         status = self.status()

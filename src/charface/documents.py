@@ -4,15 +4,27 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from charface.channels import WEIGHTS
 from charface.errors import CharfaceError, nearest
 
 MAX_BYTES = 1_000_000
+
+PATH_HINT = "Write a Windows path in single quotes: 'D:\\takes'."
+_TOML_HINTS = [
+    (r"\\", PATH_HINT),
+    ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
+    (r"^\[", "Each [section] may appear once."),
+    (r"(?i)=\s*(true|false|yes|no)\b", "Write true or false, in lower case."),
+    (r"=\s*-?[0-9]*[.,][0-9]+$", "Write numbers like 0.5."),
+    (r"=\s*[A-Za-z]", "Put text in quotes."),
+]
 
 Document = dict[str, Any]
 
@@ -27,22 +39,23 @@ M = TypeVar("M", bound=Model)
 
 
 def read_toml(path: Path) -> Document:
+    text = _read_text(path)
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = (
-            " Write a Windows path in single quotes: 'C:\\takes'."
-            if re.search("Unescaped|hex value", str(error))
-            else ""
-        )
-        raise CharfaceError(f"{path} is not valid TOML: {error}.{hint}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
+        hint = next((hint for sign, hint in _TOML_HINTS if re.search(sign, line)), "")
+        raise CharfaceError(f"{path} is not valid TOML: {error}: {line:.80}  {hint}") from None
 
 
 def read_json(path: Path) -> Document:
     try:
         document = json.loads(_read_text(path), object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise CharfaceError(f"{path} is not valid JSON: {error}") from None
+    except ValueError as error:
+        raise CharfaceError(f"{path}: {error}") from None
     if not isinstance(document, dict):
         raise CharfaceError(f"{path} must hold one JSON object, in braces")
     return document
@@ -104,13 +117,18 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"] if part != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "extra_forbidden":
-        return f"unknown key '{key}' (the nearest is '{_nearest_key(model, key)}')"
+        best = _nearest_key(model, key)
+        above = ", above the first [section]" if "." in key and "." not in best else ""
+        return f"unknown key '{key}' (the nearest is '{best}'{above})"
     if error["type"] == "missing":
         return f"'{key}' is missing"
     if error["type"] == "value_error":
         return f"{key}: {context['error']}" if key else str(context["error"])
     if error["type"] == "model_type":
-        return f"'{key}' is a table of settings, not one value"
+        inner = next((name for name in _keys(model) if name.startswith(f"{key}.")), key)
+        return f"'{key}' is a table of settings, not one value (the nearest is '{inner}')"
+    if error["type"] == "list_type":
+        return f"'{key}' is a list: put it in [brackets]"
     fault = f"{key} = {error['input']!r:.60}: {error['msg'].replace('Input', 'it')}"
     if error["type"] == "literal_error" and (words := re.findall("'(.*?)'", context["expected"])):
         return f"{fault} (the nearest is '{nearest(str(error['input']), words)}')"
@@ -118,13 +136,18 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
 
 
 def _nearest_key(model: type[Model], key: str) -> str:
-    """The same word in another table, or else the likest word in the same table."""
-    table, _, word = key.rpartition(".")
+    """A very like word in the same table, or the same word in another, or the likest."""
+    table, _, word = key.casefold().rpartition(".")
     valid = list(_keys(model))
-    misplaced = [name for name in valid if name.rpartition(".")[2] == word.casefold()]
-    if misplaced:
-        return nearest(key, misplaced)
-    return nearest(key, [name for name in valid if name.rpartition(".")[0] == table] or valid)
+    siblings = [name for name in valid if name.rpartition(".")[0] == table]
+    if typos := get_close_matches(
+        word[:100], [name.rpartition(".")[2] for name in siblings], 1, 0.8
+    ):
+        return f"{table}.{typos[0]}".lstrip(".")
+    if "gains.channels" in valid and (channel := nearest(word, WEIGHTS)).casefold() == word:
+        return f"gains.channels.{channel}"
+    misplaced = [name for name in valid if name.rpartition(".")[2] == word]
+    return nearest(key, misplaced or siblings or valid)
 
 
 def _keys(model: type[Model]) -> Iterator[str]:

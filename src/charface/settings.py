@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from charface import paths
 from charface.documents import (
+    PATH_HINT,
     Document,
     Model,
     merge,
@@ -40,7 +41,21 @@ def _checked_endpoint(text: str) -> str:
     return text
 
 
-Subnet = Annotated[str, AfterValidator(lambda text: str(ipaddress.IPv4Network(text, strict=False)))]
+def _subnet(text: str) -> str:
+    try:
+        return str(ipaddress.IPv4Network(text.strip(), strict=False))
+    except ValueError:
+        raise ValueError(f"{text!r} is not like 192.168.1.20 or 192.168.1.0/24") from None
+
+
+def _path(text: str) -> str:
+    if re.search("[\x00-\x1f]", text):  # in double quotes, D:\takes has a tab in it
+        raise ValueError(PATH_HINT)
+    return text
+
+
+Subnet = Annotated[str, AfterValidator(_subnet)]
+PathText = Annotated[str, AfterValidator(_path)]
 
 
 class Network(Model):
@@ -51,7 +66,9 @@ class Network(Model):
 
 
 class Takes(Model):
-    folder: str = ""
+    folder: PathText = ""
+    phones: bool = False
+    phone_port: Annotated[int, Field(ge=1, le=65535)] = 8000
 
     def path(self) -> Path:
         return Path(self.folder or "takes").absolute()
@@ -59,7 +76,7 @@ class Takes(Model):
 
 class Settings(Tuning):
     version: Literal[1] = 1
-    mapping: str = ""
+    mapping: PathText = ""
     network: Network = Network()
     takes: Takes = Takes()
 
@@ -81,5 +98,5 @@ def load_settings(path: Path | None = None, flags: Document | None = None) -> Se
         # A path in the file starts from the file's folder, wherever the daemon was started.
         for table, key in ((document, "mapping"), (document["takes"], "folder")):
             if table[key]:
-                table[key] = str(path.parent / Path(table[key]).expanduser())
+                table[key] = str(path.absolute().parent / Path(table[key]).expanduser())
     return validate(Settings, merge(document, flags or {}), "Command line")

@@ -18,7 +18,7 @@ from charface import __version__
 from charface.cli.common import new_app, print_version, run, show_status
 from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
-from charface.errors import printable
+from charface.errors import CharfaceError, printable
 from charface.settings import load_settings
 from charface.sources import demo as demo_source
 from charface.sources.udp import local_addresses
@@ -76,23 +76,28 @@ def serve(
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
             recipe = daemon.stage.recipe if config else None
-            events = with_settings(_warning_at_end(recording), recipe, tuning)
-            daemon.play(events, wait_for_clients=True)
+            events = with_settings(_logging_damage(recording), recipe, tuning)
+            daemon.play("replay", events, wait_for_clients=True)
         if demo:
-            daemon.play(demo_source.perform())
+            daemon.play("demo", demo_source.perform())
         _greet(daemon, take)
+        if replay:
+            print(f"Replaying {printable(str(replay))}, once.")
         with _live_lines(daemon):
             daemon.run()
 
 
-def _warning_at_end(recording: Recording) -> Iterator[Event]:
+def _logging_damage(recording: Recording) -> Iterator[Event]:
     """Damage shows only as the reading reaches it."""
     told = 0
-    for event in recording.events():
-        for warning in recording.warnings[told:]:
-            log.warning("%s: %s", recording.path.name, warning)
-        told = len(recording.warnings)
-        yield event
+    try:
+        for event in recording.events():
+            for warning in recording.warnings[told:]:
+                log.warning("%s: %s", recording.path.name, warning)
+            told = len(recording.warnings)
+            yield event
+    except (CharfaceError, OSError) as error:  # phones may be live beside it
+        log.warning("The replay cannot go on: %s", error)
     for warning in recording.warnings[told:]:
         log.warning("%s: %s", recording.path.name, warning)
 

@@ -14,11 +14,12 @@ from charface.errors import CharfaceError, printable
 from charface.wire.messages import DEFAULT_PORT
 
 app = new_app()
+record = new_app("Start and stop takes.")
 
 Port = Annotated[int, typer.Option(metavar="N", help="The port of a daemon on this machine.")]
 Connect = Annotated[
     str | None,
-    typer.Option(metavar="LINE", envvar="CHARFACE_CONNECT", help="Another daemon's pairing line."),
+    typer.Option(metavar="LINE", envvar="CHARFACE_CONNECT", help="A pairing line, or HOST:PORT."),
 ]
 
 
@@ -60,7 +61,7 @@ def recentre(
 @app.command()
 def settings(
     changes: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as gains.jaw=1.2")
+        list[str] | None, typer.Argument(metavar="KEY=VALUE", help="Such as gains.jaw=1.2")
     ] = None,
     port: Port = DEFAULT_PORT,
     connect: Connect = None,
@@ -71,16 +72,46 @@ def settings(
         document = merge(document, _parse_change(change))
     with connect_to(port, connect) as daemon:
         in_force = daemon.settings(document)
+        present = {performer["name"] for performer in daemon.status()["performers"]}
+    for name in in_force["mirror"]["performers"].keys() - present if "mirror" in document else ():
+        typer.echo(f"Warning: no performer is called {name!r} just now.", err=True)
     if changes:
         print("Changed, until the daemon stops.")
     else:
-        print("version = 1", *_toml_lines(in_force), sep="\n")
+        print(*_toml_lines(in_force), sep="\n")
+
+
+@record.command()
+def start(
+    slate: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The last one, if left out.")
+    ] = None,
+    phones: Annotated[
+        bool | None, typer.Option(help="Have the phones record video too, by OSC.")
+    ] = None,
+    port: Port = DEFAULT_PORT,
+    connect: Connect = None,
+) -> None:
+    """Start a take. It begins 2 s ago."""
+    with connect_to(port, connect) as daemon:
+        print(f"Recording {printable(daemon.record_start(slate, phones))}")
+        if not daemon.status()["performers"]:
+            typer.echo("Warning: no performer is sending yet.", err=True)
+
+
+@record.command()
+def stop(port: Port = DEFAULT_PORT, connect: Connect = None) -> None:
+    """Stop the take."""
+    with connect_to(port, connect) as daemon:
+        print(f"Saved {printable(daemon.record_stop())}")
 
 
 def _parse_change(change: str) -> Document:
     key, equals, value = change.partition("=")
-    # A shell eats the quotes of mode="off", so a value that is not TOML is taken as a word.
-    for spelling in (value.lower(), json.dumps(value)) if equals else ():
+    # A shell eats quotes, so a name with spaces and a value that is a word do without them.
+    if '"' not in key:
+        key = ".".join(json.dumps(part.strip(), ensure_ascii=False) for part in key.split("."))
+    for spelling in (value.lower(), json.dumps(value, ensure_ascii=False)) if equals else ():
         try:
             return tomllib.loads(f"{key} = {spelling}")
         except tomllib.TOMLDecodeError:
@@ -96,5 +127,5 @@ def _toml_lines(table: dict[str, Any], prefix: str = "") -> list[str]:
         if isinstance(value, dict):
             lines += _toml_lines(value, f"{name}.")
         else:
-            lines.append(f"{name} = {json.dumps(value)}")
+            lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
     return lines

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from charface.cli import remote
+from charface.cli import files, remote
 from charface.cli.common import new_app, print_version, run
 from charface.errors import printable
 from charface.extension import build_extension
@@ -15,6 +15,8 @@ from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_k
 
 app = new_app("Face capture for Blender. charface-daemon captures; these commands do the rest.")
 app.add_typer(remote.app)
+app.add_typer(remote.record, name="record")
+app.add_typer(files.app)
 
 
 @app.callback()

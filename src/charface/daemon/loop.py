@@ -55,15 +55,15 @@ class Daemon:
         self._subnets = [ipaddress.IPv4Network(text) for text in network.allowed_senders]
         self._allows = functools.lru_cache(1024)(self._is_allowed)
         self._playbacks: list[Playback] = []
-        self._pending: list[tuple[list[bytes], requests.Later]] = []
+        self.pending: list[tuple[list[bytes], requests.Later]] = []
         self._stopping = False
         self._status_due = now = clock()
-        self.recorder = Recorder(settings.takes.path(), self.stage, now)
+        self.recorder = Recorder(settings.takes, self.stage, now)
         self._reporter = Reporter(self.stage, self.livelink, now)
         self.latest_status = self.status(now)
 
-    def play(self, events: Iterable[Event], wait_for_clients: bool = False) -> None:
-        self._playbacks.append(Playback(events, clock() + _LEAD_IN * wait_for_clients))
+    def play(self, name: str, events: Iterable[Event], wait_for_clients: bool = False) -> None:
+        self._playbacks.append(Playback(events, clock() + _LEAD_IN * wait_for_clients, name))
 
     def stop(self) -> None:
         """Safe from a signal handler or another thread."""
@@ -100,7 +100,7 @@ class Daemon:
     def _milliseconds_free(self) -> int:
         now = clock()
         due = min(self._status_due, self.stage.due, *(p.due or now for p in self._playbacks))
-        if self._pending:
+        if self.pending:
             due = min(due, now + _PENDING_POLL)
         return max((due - now + 999_999) // 1_000_000, 0)
 
@@ -109,7 +109,7 @@ class Daemon:
             while (due := playback.due) is not None and due <= now:
                 self.handle(playback.pop())
             if due is None:
-                log.info("The replay has ended")
+                log.info("The replay has ended. Still running; Ctrl-C stops the daemon.")
                 self._playbacks = [other for other in self._playbacks if other is not playback]
 
     def _receive(self, phones: socket.socket) -> None:
@@ -133,7 +133,7 @@ class Daemon:
         for envelope, body in self._server.waiting_requests():
             reply = requests.answer(self, body, clock())
             if isinstance(reply, requests.Later):
-                self._pending.append((envelope, reply))
+                self.pending.append((envelope, reply))
             else:
                 self._server.reply(envelope, reply)
 
@@ -142,8 +142,8 @@ class Daemon:
             self._play_until(now)
             for frame in self.stage.advance(now):
                 self._server.publish(frame)
-        for entry in [entry for entry in self._pending if entry[1].future.done()]:
-            self._pending.remove(entry)
+        for entry in [entry for entry in self.pending if entry[1].future.done()]:
+            self.pending.remove(entry)
             self._server.reply(entry[0], requests.complete(entry[1]))
         if now >= self._status_due:
             self._status_due = now + _STATUS_EVERY

@@ -5,7 +5,9 @@ import time
 from collections import deque
 from pathlib import Path
 
+from charface.daemon.phones import PhoneRemote
 from charface.errors import CharfaceError
+from charface.settings import Takes
 from charface.stage.events import SECOND, Event
 from charface.stage.stage import Stage
 from charface.takes.format import Opening
@@ -20,8 +22,10 @@ _PATIENCE_AT_EXIT = 5.0  # seconds
 class Recorder:
     """A take can begin only at a mark, where the stage's state was noted."""
 
-    def __init__(self, folder: Path, stage: Stage, now: int) -> None:
-        self.folder = folder
+    def __init__(self, settings: Takes, stage: Stage, now: int) -> None:
+        self.folder = settings.path()
+        self._settings = settings
+        self._phones: PhoneRemote | None = None
         self._stage = stage
         self._marks: deque[tuple[Opening, list[Event]]] = deque()
         self._writer: TakeWriter | None = None
@@ -42,9 +46,18 @@ class Recorder:
             self._marks.popleft()
         if self._writer and self._writer.finished.done():  # its file could not be made
             self._writer = None
+        self.cue_phones()
         self._finishing = [writer for writer in self._finishing if not writer.finished.done()]
 
-    def start(self, slate: str | None, now: int) -> TakeWriter:
+    def cue_phones(self) -> None:
+        """Once the take has its number, start every phone that is not yet recording."""
+        opened = self._writer.opened if self._writer else None
+        if self._phones and opened and opened.done() and not opened.exception():
+            senders = (performer.sender for performer in self._stage.performers.values())
+            addresses = (sender for sender in senders if sender[:1].isdigit())  # not the demo
+            self._phones.start(addresses, self._slate, opened.result()[1])
+
+    def start(self, slate: str | None, now: int, phones: bool | None = None) -> TakeWriter:
         """Without a slate, the last one is used again."""
         if self._writer and not self._writer.finished.done():
             raise CharfaceError("A take is being recorded already. Stop it first.")
@@ -52,6 +65,8 @@ class Recorder:
         opening = self._marks[0][0]
         opening = opening._replace(slate=self._slate, pre_roll=now - opening.time)
         self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
+        cued = self._settings.phones if phones is None else phones
+        self._phones = PhoneRemote(self._settings.phone_port) if cued else None
         for _, events in self._marks:
             for event in events:
                 self._writer.put(event)
@@ -62,6 +77,8 @@ class Recorder:
         if writer is None:
             raise CharfaceError("No take is being recorded")
         writer.close()
+        if self._phones:
+            self._phones.stop()
         self._finishing.append(writer)
         return writer
 

@@ -1,36 +1,44 @@
 """Answers requests. One that needs the disk is answered later, so the stream never waits."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import msgpack
+from pydantic import Field
 
+from charface.daemon import library
 from charface.documents import Document, Model, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
-from charface.settings import Settings
 from charface.stage.events import Recentre, Retune
-from charface.wire.messages import VERSION, version_fault
+from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:
     from charface.daemon.loop import Daemon
 
-log = logging.getLogger("charface")
+_MOST_PENDING = 16
 
 
 class Later(NamedTuple):
     """A reply that `finish` makes of the future's result."""
 
     future: Future[Any]
-    finish: Callable[[Any], Document]
+    finish: Callable[[Any], Document] | None  # None if the result is the packed reply
 
 
 class _Arguments(Model, extra="ignore"):
     op: str
     performer: str | None = None
     changes: Document | None = None
+    slate: str | None = None
+    phones: bool | None = None
+    take: str = ""
+    fps: Annotated[float, Field(ge=1, le=1000)] = 24
+    smoothing: Literal["live", "offline", "off"] = "offline"
+    pre_roll: bool = False
+    retune: bool = False
 
 
 def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
@@ -51,23 +59,16 @@ def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
             )
         result = _HANDLERS[arguments.op](daemon, arguments, now)
     except CharfaceError as error:
-        return _refusal(str(error))
-    return result if isinstance(result, Later) else _success(result)
+        return refusal(str(error))
+    return result if isinstance(result, Later) else success(result)
 
 
-def complete(later: Later) -> Document:
+def complete(later: Later) -> Document | bytes:
     """The reply, once the future is done."""
     if error := later.future.exception():
-        return _refusal(str(error))
-    return _success(later.finish(later.future.result()))
-
-
-def _success(result: Document) -> Document:
-    return {"v": VERSION, "ok": True, **result}
-
-
-def _refusal(reason: str) -> Document:
-    return {"v": VERSION, "ok": False, "error": reason}
+        return refusal(str(error))
+    result = later.future.result()
+    return success(later.finish(result)) if later.finish else bytes(result)
 
 
 def _status(daemon: "Daemon", request: _Arguments, now: int) -> Document:
@@ -86,15 +87,59 @@ def _recentre(daemon: "Daemon", request: _Arguments, now: int) -> Document:
 
 
 def _settings(daemon: "Daemon", request: _Arguments, now: int) -> Document:
-    if request.changes:
-        for key in request.changes.keys() & Settings.model_fields.keys() - Tuning.model_fields:
+    fixed = daemon.settings.model_dump(exclude=set(Tuning.model_fields))
+    changes = dict(request.changes or {})
+    for key in fixed.keys() & changes.keys():
+        if changes.pop(key) != fixed[key]:
             raise CharfaceError(f"'{key}' is read only at the start: restart the daemon")
-        daemon.handle(Retune(now, daemon.stage.recipe.changed(request.changes)))
-    return {"settings": daemon.stage.recipe.tuning.model_dump()}
+    if changes:
+        daemon.handle(Retune(now, daemon.stage.recipe.changed(changes)))
+    return {"settings": fixed | daemon.stage.recipe.tuning.model_dump()}
+
+
+def _record_start(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+    writer = daemon.recorder.start(request.slate, now, request.phones)
+
+    def started(opened: tuple[Path, int]) -> Document:
+        daemon.recorder.cue_phones()
+        return {"take": opened[0].name}
+
+    return Later(writer.opened, started)
+
+
+def _record_stop(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+    writer = daemon.recorder.stop()
+    return Later(
+        library.in_background(writer.wait),
+        lambda path: {"take": path.name, "path": str(path), "dropped": writer.dropped},
+    )
+
+
+def _takes(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+    _require_room(daemon)
+    names = library.in_background(lambda: library.take_names(daemon.recorder.folder))
+    return Later(names, lambda found: {"takes": found})
+
+
+def _bake(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+    _require_room(daemon)
+    job = request.model_dump(include={"fps", "smoothing", "pre_roll", "retune"})
+    job["recipe"] = daemon.stage.recipe.to_document()
+    folder = daemon.recorder.folder
+    return Later(library.in_background(lambda: library.bake(folder, request.take, job)), None)
+
+
+def _require_room(daemon: "Daemon") -> None:
+    if len(daemon.pending) >= _MOST_PENDING:
+        raise CharfaceError("The daemon is busy with earlier requests. Try again shortly.")
 
 
 _HANDLERS: dict[str, Callable[["Daemon", _Arguments, int], Document | Later]] = {
     "status": _status,
     "recentre": _recentre,
     "settings": _settings,
+    "record_start": _record_start,
+    "record_stop": _record_stop,
+    "takes": _takes,
+    "bake": _bake,
 }

@@ -1,6 +1,7 @@
 """The two sockets that clients use. Nothing here waits for a client."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgpack
 import zmq
@@ -82,8 +83,10 @@ class Server:
                 return
             yield envelope, body
 
-    def reply(self, envelope: list[bytes], message: dict[str, object]) -> None:
-        self.requests.send_multipart([*envelope, msgpack.packb(message)], copy=False)
+    def reply(self, envelope: list[bytes], message: dict[str, object] | bytes) -> None:
+        packed = isinstance(message, bytes)
+        body: Any = message if packed else msgpack.packb(message, unicode_errors="replace")
+        self.requests.send_multipart([*envelope, body], copy=False)
 
     def close(self) -> None:
         # The sockets go first: once the authenticator is gone, nobody would be refused.

@@ -63,7 +63,7 @@ class Mapper:
         down = np.where(self._low < 0, self._low, -1.0)
         self._travel = np.concatenate([up, down])
         self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in mapping.axes])
-        self._up, self._down, self._soft = slice(count), slice(count, None), soft
+        self._up, self._down, self._soft = np.s_[..., :count], np.s_[..., count:], soft
 
         place = {axis: index for index, axis in enumerate(mapping.axes)}
         columns: list[list[tuple[int, float]]] = [[] for _ in range(2 * count)]
@@ -80,10 +80,10 @@ class Mapper:
         self._can_overshoot = soft and bool(shares.max() > 1)
 
     def __call__(self, pose: Floats) -> NDArray[np.float32]:
-        """The controls, in the order of the mapping's axes."""
+        """The controls, in the order of the mapping's axes, for one pose or for rows of them."""
         total = None
         for slots, shares in self._rows:
-            push = pose[slots]
+            push = pose.take(slots, -1)
             push *= shares
             if self._can_overshoot:
                 np.minimum(push, 1.0, out=push)

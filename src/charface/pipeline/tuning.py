@@ -7,10 +7,23 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from charface.channels import WEIGHTS
 from charface.documents import Model, known_name
 
-Gain = Annotated[float, Field(ge=0, le=10)]
-Seconds = Annotated[float, Field(ge=0, le=10)]
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it takes a number, not true or false")
+    return value
+
+
+def _weight_name(name: str) -> str:
+    if name.casefold().startswith("head"):
+        raise ValueError("the head is not a channel here: see the settings under [head]")
+    return known_name(name, WEIGHTS, "channel")
+
+
+Gain = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
+Seconds = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
 Hertz = Annotated[float, Field(ge=0.01, le=1000)]
-WeightName = Annotated[str, AfterValidator(lambda name: known_name(name, WEIGHTS, "channel"))]
+WeightName = Annotated[str, AfterValidator(_weight_name)]
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 

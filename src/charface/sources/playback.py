@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 
-from charface.stage.events import Datagram, Event
+from charface.stage.events import Datagram, Event, Restore
 
 
 class Playback:
     """Events keep their spacing to the nanosecond, however late the loop collects them."""
 
-    def __init__(self, events: Iterable[Event], start: int) -> None:
-        """The first datagram is due at `start`; what comes before it is due before that."""
+    def __init__(self, events: Iterable[Event], start: int, name: str) -> None:
+        """The first datagram is due at `start`, and what comes before it is due earlier.
+
+        `name` stands in for the senders' addresses: no phone may be cued because of a replay.
+        """
+        self._name = name
         self._events = iter(events)
         self._waiting: list[Event] = []
         for event in self._events:
@@ -27,4 +31,9 @@ class Playback:
         event = self._waiting.pop(0)
         if not self._waiting and (following := next(self._events, None)):
             self._waiting.append(following)
+        if isinstance(event, Restore):
+            performers = [state | {"sender": self._name} for state in event.performers]
+            event = event._replace(performers=performers)
+        elif isinstance(event, Datagram):
+            event = event._replace(sender=self._name)
         return event._replace(time=event.time + self._shift)

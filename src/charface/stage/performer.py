@@ -10,7 +10,8 @@ from charface.sources.livelink import Packet
 from charface.stage.clock import SenderClock
 from charface.stage.events import SECOND, Frame
 
-SILENCE = SECOND // 4
+SILENCE_SECONDS = 0.25
+SILENCE = round(SILENCE_SECONDS * SECOND)
 _EASING_STEP = SECOND // 60
 _TIME_STEP = 1000  # the least that frame times rise by; it survives the change to float seconds
 
@@ -60,7 +61,7 @@ class Performer:
 
     def ease(self, time: int, recipe: Recipe) -> Frame:
         # The silence counts toward the hold, but never past it: that would be a jump.
-        first_step = min(SILENCE / SECOND, recipe.tuning.face_loss.hold)
+        first_step = min(SILENCE_SECONDS, recipe.tuning.face_loss.hold)
         seconds = first_step if self.tracked else _EASING_STEP / SECOND
         self.eased, self.tracked = self.eased + 1, False
         return self._frame(time, None, self.pipeline.no_face(seconds, recipe), recipe)

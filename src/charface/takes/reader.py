@@ -44,9 +44,10 @@ class TakeReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings: list[str] = []
+        self.progress = 0.0
         with path.open("rb") as file:
             ours = b"charface" in file.read(64)
-            size = file.seek(0, 2)
+            self._size = size = file.seek(0, 2)
             file.seek(max(size - len(MAGIC), 0))
             self.ended_cleanly = size > len(MAGIC) and file.read() == MAGIC
             self.opening = self._find_opening(file)
@@ -86,6 +87,8 @@ class TakeReader:
                     f"{record.sequence - expected} packets are missing or damaged, "
                     f"from {(last - start) / SECOND:.2f} s to {(time - start) / SECOND:.2f} s"
                 )
+            if expected % 256 == 0:
+                self.progress = file.tell() / self._size
             expected, last = record.sequence + 1, time
             if record.channel_id >= FIRST_LIVELINK_CHANNEL:
                 yield Datagram(time, senders.get(record.channel_id, "unknown"), record.data)

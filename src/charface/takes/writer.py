@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from io import FileIO
 from pathlib import Path
 
@@ -50,6 +50,12 @@ class TakeWriter:
         """Ask for the take to be finished. `finished` tells when it is."""
         self._closing.set()
 
+    def wait(self) -> Path:
+        """The file, once it is finished."""
+        if wait([self.finished], _STALLED_AFTER + 1).not_done:
+            raise CharfaceError(f"Recording has stopped. {self.problem() or 'The disk is slow'}.")
+        return self.opened.result()[0]
+
     def problem(self) -> str | None:
         """What is wrong with the disk just now."""
         stalled = time.monotonic() - self._progressed > _STALLED_AFTER
@@ -64,7 +70,8 @@ class TakeWriter:
         try:
             path, number, file = create_take(folder, opening.slate)
         except OSError as error:
-            self.opened.set_exception(CharfaceError(f"Cannot record in {folder}: {error.strerror}"))
+            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            self.opened.set_exception(CharfaceError(f"Cannot record in {folder}: {cause}"))
             self.finished.set_result(None)
             return
         self.opened.set_result((path, number))

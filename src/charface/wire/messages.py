@@ -1,6 +1,6 @@
 """The messages on the stream and the request socket. docs/protocol.md is the specification."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 VERSION = 1
 DEFAULT_PORT = 5570
@@ -35,6 +35,14 @@ class Status(TypedDict):
     dropped: dict[str, int]
     recording: RecordingStatus | None
     problems: list[str]
+
+
+def success(result: dict[str, Any]) -> dict[str, Any]:
+    return {"v": VERSION, "ok": True, **result}
+
+
+def refusal(reason: str) -> dict[str, Any]:
+    return {"v": VERSION, "ok": False, "error": reason}
 
 
 def version_fault(daemon: object, client: object) -> str | None:

@@ -1,0 +1,165 @@
+"""Recording and baking: the Takes panel and its buttons."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy_extras.io_utils import ImportHelper
+
+from . import baking, hosts, live
+from .link import Message
+from .operators import NeedsDaemon, ask
+from .panel import Sidebar, paragraph
+
+_LAST_FRAME = 1_048_574  # Blender's
+
+Performance = tuple[live.Part, baking.Table, list[str], baking.Table]  # frames, controls, table
+
+
+def bake(take: str, performances: list[Performance]) -> str:
+    """Key each character, run RigLogic once, and leave the result playing."""
+    scene, written = bpy.context.scene, {}
+    if any(abs(frames).max() > _LAST_FRAME for _, frames, _, _ in performances):
+        raise ValueError("The take lies beyond Blender's last frame. Set a nearer start")
+    if live.session:
+        live.session.paused = True
+    live.let_go()
+    for part, frames, controls, table in performances:
+        assert part.character
+        name, board = part.character.name, part.character.board
+        baking.key_face(board, f"{name}_face_board_{take}", frames, controls, table)
+        for chain in part.head_chains():
+            baking.key_head(chain, f"{name}_head_{take}", frames, table, board)
+        written[board] = True
+    hosts.wake(hosts.hosted(scene), written)
+    frames = performances[0][1]
+    return f"Baked {take} to frames {frames[0]:.0f} to {frames[-1]:.0f}"
+
+
+def _bake_reply(take: str, reply: Message) -> str:
+    assert live.session
+    scene, fps = bpy.context.scene, reply["fps"]
+    tracks = {track["name"]: track for track in reply["performers"]}
+    performances: dict[Any, Performance] = {}
+    for part in live.session.cast(scene):
+        chosen = part.row.performer if part.row else ""
+        track = tracks.get(chosen or (min(tracks) if len(tracks) == 1 else part.performer))
+        if track and part.character:
+            table = np.frombuffer(track["table"], "<f4").reshape(-1, len(track["controls"]) + 4)
+            frames = scene.charface.start_frame + round(_delay(track) * fps) + np.arange(len(table))
+            performances.setdefault(part.character.board, (part, frames, track["controls"], table))
+    if not performances:
+        raise ValueError(f"{take} holds {', '.join(tracks)}. Add a row that gives one a character")
+    bpy.ops.ed.undo_push(message="Before Bake")  # a timer has no undo step of its own
+    notice = bake(Path(take).stem, list(performances.values()))
+    bpy.ops.ed.undo_push(message="Bake Take")
+    return "; but ".join([notice, *reply["warnings"][:1]])
+
+
+def _delay(track: Message) -> float:
+    """Seconds from the start frame to this performer's first key."""
+    settings, render = bpy.context.scene.charface, bpy.context.scene.render
+    if not settings.by_timecode:
+        return track["offset"]
+    typed = re.fullmatch(r"(\d\d?):(\d\d):(\d\d)(?:[:;](\d+))?", settings.timecode.strip())
+    if not typed or track["timecode"] is None:
+        raise ValueError("This take has no timecode" if typed else "Write it as HH:MM:SS:FF")
+    hours, minutes, seconds, frames = (int(part or 0) for part in typed.groups())
+    start = 3600 * hours + 60 * minutes + seconds + frames / round(render.fps / render.fps_base)
+    return (track["timecode"] - start + 3600) % 86400 - 3600  # midnight may lie between
+
+
+def _offer_bake(reply: Message) -> str:
+    bpy.context.scene.charface.take = reply["take"]
+    return f"Saved {reply['take']}. Press Bake to put it on the timeline"
+
+
+class CHARFACE_OT_record(NeedsDaemon, bpy.types.Operator):
+    """Start or stop a take on the capture PC. It begins 2 seconds ago"""
+
+    bl_idname = "charface.record"
+    bl_label = "Record"
+
+    def execute(self, context: Any) -> set[str]:
+        assert live.session
+        if (live.session.link.status or {}).get("recording"):
+            ask("record_stop", _offer_bake)
+        else:
+            live.session.paused = False
+            ask("record_start", slate=context.scene.charface.slate)
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_bake(NeedsDaemon, bpy.types.Operator):
+    """Have the daemon process this take at the scene's rate, and key it into a new action"""
+
+    bl_idname = "charface.bake"
+    bl_label = "Bake"
+
+    def execute(self, context: Any) -> set[str]:
+        settings, render = context.scene.charface, context.scene.render
+        take, fps = settings.take, render.fps / render.fps_base
+        if not take:
+            self.report({"ERROR"}, "Pick a take first")
+            return {"CANCELLED"}
+        job = {key: getattr(settings, key) for key in ("take", "smoothing", "pre_roll", "retune")}
+        ask("bake", partial(_bake_reply, take), f"Processing {take}...", 600, fps=fps, **job)
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
+    """Key a file from 'charface convert' onto the active character. It needs no daemon"""
+
+    bl_idname = "charface.bake_csv"
+    bl_label = "Bake CSV"
+    bl_options = {"UNDO"}
+
+    filter_glob: bpy.props.StringProperty(default="*.csv", options={"HIDDEN"})
+
+    def execute(self, context: Any) -> set[str]:
+        scene = context.scene
+        character = hosts.find(hosts.hosted(scene), "", live.board_bones(), "")
+        try:
+            if character is None:
+                raise ValueError("No rig: import a MetaHuman, or add a face board")
+            if scene.charface.by_timecode:
+                raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
+            times, controls, table = baking.read_csv(self.filepath, character.board)
+            frames = scene.charface.start_frame + times * scene.render.fps / scene.render.fps_base
+            on_frames = abs(frames - frames.round()).max() < 0.01
+            rows = (row for row in scene.charface.rows if row.character in ("", character.name))
+            part = live.Part(None, character, next(rows, None))
+            frames = frames.round() if on_frames else frames
+            self.report({"INFO"}, bake(Path(self.filepath).stem, [(part, frames, controls, table)]))
+        except (ValueError, OSError) as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        if not on_frames:
+            self.report({"WARNING"}, "Keys lie between frames: convert with the scene's --fps")
+        return {"FINISHED"}
+
+
+class CHARFACE_PT_takes(Sidebar, bpy.types.Panel):
+    bl_label = "Takes"
+
+    def draw(self, context: Any) -> None:
+        layout, session, settings = self.layout, live.session, context.scene.charface
+        recording = session and (session.link.status or {}).get("recording")
+        label = f"Stop ({recording['seconds']:.0f} s)" if recording else "Record"
+        layout.prop(settings, "slate")
+        layout.operator("charface.record", text=label, icon="REC", depress=bool(recording))
+        if session and session.notice:
+            paragraph(layout.box(), context, session.notice, "INFO")
+        row = layout.row(align=True)
+        row.prop(settings, "take", text="")
+        row.operator("charface.bake")
+        for name in ("smoothing", "start_frame", "by_timecode", "timecode", "pre_roll", "retune"):
+            if name != "timecode" or settings.by_timecode:
+                layout.prop(settings, name)
+        layout.operator("charface.bake_csv", icon="FILEBROWSER")
+
+
+CLASSES = (CHARFACE_OT_record, CHARFACE_OT_bake, CHARFACE_OT_bake_csv, CHARFACE_PT_takes)

@@ -1,0 +1,26 @@
+"""A progress bar, shown only in a terminal."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+
+def progress_bar(
+    label: str, done: Callable[[], float]
+) -> contextlib.AbstractContextManager[object]:
+    """The display asks `done` for the fraction, so that the work need not report."""
+    if not sys.stderr.isatty():
+        return contextlib.nullcontext()
+    name = TextColumn("{task.description}", markup=False)
+    bar = Progress(name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    task = bar.add_task(label, total=1)
+
+    def draw() -> RenderableType:
+        bar.update(task, completed=done())
+        return bar
+
+    return Live(console=Console(stderr=True), get_renderable=draw, transient=True)

@@ -1,0 +1,39 @@
+"""Starts and stops the phones' own video recording, by Live Link Face's OSC remote control."""
+
+import logging
+import socket
+from collections.abc import Iterable
+
+from pythonosc.osc_message_builder import OscMessageBuilder
+
+log = logging.getLogger("charface")
+
+
+class PhoneRemote:
+    """For one take. The app does not answer unless told where to, so nothing is confirmed."""
+
+    def __init__(self, port: int) -> None:
+        self._port = port
+        self.rolling: set[str] = set()  # addresses
+
+    def start(self, addresses: Iterable[str], slate: str, number: int) -> None:
+        """Phones that were told before are not told again."""
+        for address in set(addresses) - self.rolling:
+            self.rolling.add(address)
+            self._send(address, "/RecordStart", slate, number)
+
+    def stop(self) -> None:
+        for address in self.rolling:
+            self._send(address, "/RecordStop")
+
+    def _send(self, address: str, command: str, *arguments: str | int) -> None:
+        message = OscMessageBuilder(command)
+        for argument in arguments:
+            message.add_arg(argument)
+        try:
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+                sender.sendto(message.build().dgram, (address, self._port))
+        except OSError as error:
+            log.warning(
+                "Could not send %s to the phone at %s: %s", command, address, error.strerror
+            )

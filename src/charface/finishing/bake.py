@@ -1,0 +1,61 @@
+"""Answers one bake request, as a process of its own so that the live stream never waits.
+
+It reads a msgpack map on standard input, and writes the whole reply to standard output.
+"""
+
+import sys
+from pathlib import Path
+
+import msgpack
+import numpy as np
+
+from charface.documents import Document
+from charface.errors import CharfaceError
+from charface.finishing.finisher import Options, finish
+from charface.pipeline.recipe import Recipe
+from charface.stage.events import SECOND
+from charface.takes.inputs import open_recording
+from charface.takes.reader import TakeReader
+from charface.takes.timeline import Track
+from charface.wire.messages import refusal, success
+
+MAX_FRAMES = 500_000  # of all performers together; about 170 MB
+
+
+def bake(job: Document) -> Document:
+    recording = open_recording(Path(job["path"]))
+    recorded = isinstance(recording, TakeReader) and recording.opening and not job["retune"]
+    recipe = None if recorded else Recipe.from_document(job["recipe"], "Settings")
+    options = Options(job["smoothing"], job["fps"], recipe, job["pre_roll"])
+    tables: dict[Track, list[bytes]] = {}
+    frames = 0
+    for track, curves in finish(options.timeline(recording), options, lambda _: True):
+        frames += len(curves.time)
+        if frames > MAX_FRAMES:
+            raise CharfaceError(f"The take has over {MAX_FRAMES:,} frames, the limit for a bake")
+        table = np.column_stack([curves.controls(track.first.recipe.controls), curves.head()])
+        tables.setdefault(track, []).append(table.astype("<f4").tobytes())
+    start = min(track.first.time for track in tables)
+    performers = [
+        {
+            "name": track.names[-1],
+            "controls": track.first.recipe.controls,
+            "offset": (track.first.time - start) / SECOND,
+            "timecode": track.timecode_seconds(),
+            "table": b"".join(table),
+        }
+        for track, table in tables.items()
+    ]
+    return {"fps": job["fps"], "performers": performers, "warnings": recording.warnings}
+
+
+def main() -> None:
+    try:
+        reply = success(bake(msgpack.unpackb(sys.stdin.buffer.read())))
+    except (CharfaceError, OSError) as error:
+        reply = refusal(str(error))
+    sys.stdout.buffer.write(msgpack.packb(reply, unicode_errors="replace"))
+
+
+if __name__ == "__main__":
+    main()

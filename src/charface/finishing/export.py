@@ -1,0 +1,67 @@
+"""Finished curves as CSV files."""
+
+import csv
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, TextIO
+
+import numpy as np
+
+from charface.channels import RAW, WEIGHTS
+from charface.finishing.curves import Curves
+from charface.sources.livelink import FrameTime
+from charface.takes.app_csv import APP_NAMES
+from charface.takes.timeline import Track
+
+Format = Literal["controls", "livelink"]
+Stretches = Iterable[tuple[Track, Curves]]
+
+# Unreal and Faceit expect this, and fractions of a frame let it carry any rate.
+_TIMECODE_BASE = 60
+
+
+def export(stretches: Stretches, path: Path, kind: Format) -> int:
+    """Gives the number of rows. `path` changes only once the whole file is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            rows = (_write_controls if kind == "controls" else _write_livelink)(stretches, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return rows
+
+
+def _write_controls(stretches: Stretches, file: TextIO) -> int:
+    count = 0
+    for track, curves in stretches:
+        names = track.first.recipe.controls
+        if count == 0:
+            header = ["time", "tracked", *names, "head.qw", "head.qx", "head.qy", "head.qz"]
+            csv.writer(file, lineterminator="\n").writerow(header)
+        table = np.column_stack(
+            [curves.time, curves.tracked, curves.controls(names), curves.head()]
+        )
+        # Nine digits give back the very float32 that was streamed. Adding 0 turns -0 into 0.
+        line = "%.6f,%d" + ",%.9g" * (len(names) + 4) + "\n"
+        file.writelines(line % tuple(row.tolist()) for row in table + 0.0)
+        count += len(table)
+    return count
+
+
+def _write_livelink(stretches: Stretches, file: TextIO) -> int:
+    file.write(",".join(["Timecode", "BlendShapeCount", *APP_NAMES]) + "\n")
+    line = f"%s,{len(RAW)}" + ",%.10f" * len(RAW) + "\n"
+    count = 0
+    for track, curves in stretches:
+        channels = curves.channels()[:, : len(RAW)] + 0.0
+        channels[:, : len(WEIGHTS)] = channels[:, : len(WEIGHTS)].clip(0, 1)
+        seconds = curves.time + (track.timecode_seconds() or 0.0)
+        thousandths = np.rint(seconds * _TIMECODE_BASE * 1000).astype(np.int64)
+        for at, row in zip(thousandths.tolist(), channels, strict=True):
+            timecode = FrameTime(at // 1000, at % 1000 / 1000, _TIMECODE_BASE, 1).timecode()
+            file.write(line % (timecode, *row.tolist()))
+        count += len(channels)
+    return count

@@ -1,0 +1,82 @@
+"""Runs a recording through a stage, and lays each performer's frames on one timeline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from charface.documents import Document
+from charface.errors import CharfaceError
+from charface.pipeline.recipe import Recipe
+from charface.settings import Settings
+from charface.stage.events import SECOND, Frame
+from charface.stage.stage import Stage
+from charface.takes.inputs import Recording, with_settings
+from charface.takes.reader import TakeReader
+
+
+@dataclass(eq=False)
+class Track:
+    """One performer in a recording, through renaming and through long absences."""
+
+    first: Frame
+    last: Frame  # the latest that came from a packet
+    seconds: float = 0.0  # from `first` to `last`
+    seq: int = 0
+    names: list[str] = field(default_factory=list)
+
+    def timecode_seconds(self) -> float | None:
+        """The time of day of the first frame, by the sender's clock."""
+        time = self.first.packet.time if self.first.packet else None
+        return (time.seconds() or 0.0) % 86400 if time and time.timecode() else None
+
+    def place(self, frame: Frame) -> float:
+        """The frame's time, in seconds from the first."""
+        by_arrival = (frame.time - self.last.time) / SECOND
+        forgotten, self.seq = frame.seq < self.seq, frame.seq
+        if frame.packet is None:
+            return self.seconds + by_arrival
+        self.seconds += by_arrival if forgotten else frame.elapsed - self.last.elapsed
+        self.last = frame
+        return self.seconds
+
+
+class Timeline:
+    def __init__(
+        self,
+        recording: Recording,
+        recipe: Recipe | None = None,
+        changes: Document | None = None,
+        pre_roll: bool = True,
+    ) -> None:
+        """`recipe` replaces the recorded settings, and `changes` are laid over either."""
+        self.recording = recording
+        self.stage = Stage((recipe or Settings().recipe()).changed(changes or {}))
+        self.tracks: list[Track] = []
+        self._events = with_settings(recording.events(), recipe, changes or {})
+        self._by_name: dict[str, Track] = {}
+        opening = recording.opening if isinstance(recording, TakeReader) else None
+        self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0
+
+    def __iter__(self) -> Iterator[tuple[Track, float, Frame]]:
+        for event in self._events:
+            for frame in self.stage.apply(event):
+                track = self._by_name.get(frame.performer)
+                if track is None:
+                    if frame.packet is None or frame.time < self._start:
+                        continue
+                    track = self._by_name[frame.performer] = self._track_for(frame)
+                    track.names.append(frame.performer)
+                yield track, track.place(frame), frame
+
+    def nobody(self) -> CharfaceError:
+        """The error for a recording that gave no frames."""
+        causes = [why for _, why in self.stage.complaints.values()] + self.recording.warnings
+        because = f" ({causes[0]})" if causes else ""
+        return CharfaceError(f"{self.recording.path} holds no performance{because}")
+
+    def _track_for(self, frame: Frame) -> Track:
+        for track in self.tracks:
+            before, now = track.last.packet, frame.packet
+            if before and now and before.device == now.device and frame.seq == track.seq + 1:
+                return track  # renamed
+        self.tracks.append(Track(frame, frame))
+        return self.tracks[-1]
