@@ -56,12 +56,9 @@ def main():
         measure_tick("on a busy core", keep_busy)
         measure_tick("after idling", lambda: time.sleep(0.01))  # the caches have gone cold
         return
-    from tests.blenders import PYTHONS, run_in_blender
+    from tests.blenders import print_figures
 
-    for version in PYTHONS:
-        result = run_in_blender(version, ["-m", "benchmarks.bridge"])
-        figures = [line for line in result.stdout.splitlines() if ", Blender " in line]
-        print(*figures or [result.stderr], sep="\n")
+    print_figures("benchmarks.bridge")
 
 
 if __name__ == "__main__":

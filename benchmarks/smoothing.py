@@ -8,6 +8,9 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from benchmarks.report import report
+from charface.channels import POSE
+from charface.finishing.curves import Curves
+from charface.finishing.offline import finish_offline
 from charface.sources.livelink import decode
 from charface.stage.events import SECOND, Datagram
 from tests.staging import DEFAULT, new_stage, run
@@ -73,6 +76,29 @@ def blink_peaks_kept(times, raw, output):
             yield 1 - (raw[peak, slot] - output[near, slot].max()) / height
 
 
+def offline(times, rows):
+    count = len(times)
+    pose = np.pad(rows, ((0, 0), (0, len(POSE) - rows.shape[1])))
+    return finish_offline(Curves(times, np.ones(count, bool), pose, np.full(count, DEFAULT))).pose
+
+
+def compare_offline():
+    lags, jitters, kept = {g: [] for g in GROUPS}, {g: [] for g in GROUPS}, []
+    for _, times, rows in recordings():
+        raw = rows.clip(None, 1)
+        live, ahead = filtered(times, rows, {}), offline(times, raw)
+        kept += blink_peaks_kept(times, raw, ahead)
+        for group, slots in GROUPS.items():
+            lags[group].append(abs(lag_ms(times, raw[:, slots], ahead[:, slots])))
+            ours, theirs = (jitter(raw[:, slots], y[:, slots]) for y in (ahead, live))
+            jitters[group].append(ours / theirs)
+    for group in GROUPS:
+        note = f"worst take {max(jitters[group]):.2f}; lag {np.median(lags[group]):g} ms"
+        name = f"offline {group} jitter over live, median"
+        report(name, np.median(jitters[group]), "x", most=1, note=note)
+    report("offline worst blink peak kept", 100 * min(kept), "%", least=95)
+
+
 def main():
     lags, jitters, kept = {g: [] for g in GROUPS}, {g: [] for g in GROUPS}, []
     for name, times, rows in recordings():
@@ -102,3 +128,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    compare_offline()

@@ -7,7 +7,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from . import baking, hosts, posing
-from .link import Link, Message, is_loopback
+from .link import Link, Message
 from .peaks import PeakKeeper
 
 _TICK = 1 / 120  # seconds; Blender runs timers late, and an empty tick costs next to nothing
@@ -88,10 +88,9 @@ class Session:
 
     def _claim(self, parts: list[Part]) -> None:
         """Suspend the keyframes on what we write, and no others."""
-        claims = [
-            (part.character.board, self.bones, "location") for part in parts if part.character
-        ]
-        claims += [(*chain, "rotation") for part in parts for chain in part.head_chains()]
+        claims: list[tuple[Any, Any, str]]
+        claims = [(one.board, self.bones, "location") for _, one, _ in parts if one]
+        claims += [(*chain, "rotation") for each in parts for chain in each.head_chains()]
         claimed = [(baking.playing(owner), bones) for owner, bones, _ in claims]
         if claimed != self._claimed:
             baking.restore()
@@ -142,10 +141,6 @@ _rendering = False
 _redrawn = 0.0
 
 
-def may_reach(host: str) -> bool:
-    return is_loopback(host) or bpy.app.online_access
-
-
 def board_bones() -> set[str]:
     """An armature with one of these is a face board."""
     return (session.bones if session else None) or {"CTRL_C_jaw", "CTRL_L_eye_blink"}
@@ -153,7 +148,6 @@ def board_bones() -> set[str]:
 
 def connect(host: str, port: int, key: str) -> None:
     global session
-    disconnect()
     session = Session(Link(host, port, key))
     bpy.app.timers.register(tick, persistent=True)
 

@@ -7,7 +7,7 @@ import bpy
 from . import live
 from .link import Message, parse_address
 from .properties import SETTINGS_VERSION, preferences
-from .reasons import ONLINE_ACCESS_OFF
+from .reasons import reasons
 
 
 class NeedsDaemon:
@@ -39,14 +39,12 @@ class CHARFACE_OT_connect(bpy.types.Operator):
 
     def execute(self, context: Any) -> set[str]:
         stored = preferences()
-        try:
-            host, port, _ = parse_address(stored.address)
-            if not live.may_reach(host):
-                raise ValueError(ONLINE_ACCESS_OFF)
-            live.connect(host, port, stored.key)
-        except ValueError as error:
-            self.report({"ERROR"}, str(error))
+        live.disconnect()
+        if found := reasons(context.scene):
+            self.report({"ERROR"}, found[0])
             return {"CANCELLED"}
+        host, port, _ = parse_address(stored.address)
+        live.connect(host, port, stored.key)
         stored.version = context.scene.charface.version = SETTINGS_VERSION
         if context.preferences.use_preferences_save:  # now, so that a crash keeps the pairing
             bpy.ops.wm.save_userpref()
@@ -78,37 +76,20 @@ class CHARFACE_OT_recentre(NeedsDaemon, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class CHARFACE_OT_add_row(bpy.types.Operator):
-    """Choose which performer drives which character"""
+class CHARFACE_OT_row(bpy.types.Operator):
+    """Add or remove a row, which says which performer drives which character"""
 
-    bl_idname = "charface.add_row"
+    bl_idname = "charface.row"
     bl_label = "Add Row"
-    bl_options = {"UNDO"}
-
-    def execute(self, context: Any) -> set[str]:
-        context.scene.charface.version = SETTINGS_VERSION
-        context.scene.charface.rows.add()
-        return {"FINISHED"}
-
-
-class CHARFACE_OT_remove_row(bpy.types.Operator):
-    """Remove this row"""
-
-    bl_idname = "charface.remove_row"
-    bl_label = "Remove Row"
     bl_options = {"UNDO", "INTERNAL"}
 
-    index: bpy.props.IntProperty()
+    remove: bpy.props.IntProperty(default=-1, options={"SKIP_SAVE"})
 
     def execute(self, context: Any) -> set[str]:
-        context.scene.charface.rows.remove(self.index)
+        settings = context.scene.charface
+        settings.version = SETTINGS_VERSION
+        settings.rows.add() if self.remove < 0 else settings.rows.remove(self.remove)
         return {"FINISHED"}
 
 
-CLASSES = (
-    CHARFACE_OT_connect,
-    CHARFACE_OT_disconnect,
-    CHARFACE_OT_recentre,
-    CHARFACE_OT_add_row,
-    CHARFACE_OT_remove_row,
-)
+CLASSES = (CHARFACE_OT_connect, CHARFACE_OT_disconnect, CHARFACE_OT_recentre, CHARFACE_OT_row)

@@ -32,14 +32,10 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         layout, session, settings = self.layout, live.session, context.scene.charface
-        address = layout.row()
+        address, stored = layout.row(), preferences()
         address.enabled = session is None
-        address.prop(
-            preferences(), "address", text="", icon="LOCKED" if preferences().key else "URL"
-        )
-        layout.operator(
-            "charface.disconnect" if session else "charface.connect", depress=bool(session)
-        )
+        address.prop(stored, "address", text="", icon="LOCKED" if stored.key else "URL")
+        layout.operator(f"charface.{'disconnect' if session else 'connect'}", depress=bool(session))
 
         if session and session.link.status:
             for performer, character, _ in session.cast(context.scene):
@@ -54,13 +50,13 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         buttons.operator("charface.recentre")
         for index, row in enumerate(settings.rows):
             _draw_row(layout.box(), index, row)
-        layout.operator("charface.add_row", icon="ADD")
+        layout.operator("charface.row", icon="ADD")
 
 
 def _draw_row(box: Any, index: int, row: Any) -> None:
     top = box.row()
     top.prop(row, "performer")
-    top.operator("charface.remove_row", text="", icon="X", emboss=False).index = index
+    top.operator("charface.row", text="", icon="X", emboss=False).remove = index
     box.prop(row, "character")
     head = box.row()
     head.prop(row, "head")

@@ -4,19 +4,13 @@ import contextlib
 from typing import Any
 
 import bpy
-from bpy.props import (
-    BoolProperty,
-    CollectionProperty,
-    EnumProperty,
-    IntProperty,
-    PointerProperty,
-    StringProperty,
-)
+from bpy import props
 
 from . import hosts, live
 from .link import parse_address
 
 SETTINGS_VERSION = 1
+_AUTOMATIC = "Empty means automatic"
 _SMOOTHING = [
     ("offline", "Offline", "Looks ahead: no lag, less jitter"),
     ("live", "Live", "As it looked while recording"),
@@ -43,8 +37,7 @@ def _performers(self: Any, context: Any, typed: str) -> list[str]:
 
 def _characters(self: Any, context: Any, typed: str) -> list[str]:
     hosted = hosts.hosted(context.scene)
-    bones = live.board_bones()
-    boards = {one for one in context.scene.objects if hosts.is_board(one, bones)}
+    boards = {one for one in context.scene.objects if hosts.is_board(one, live.board_bones())}
     return sorted(one.name for one in [*hosted, *boards - {each.board for each in hosted}])
 
 
@@ -62,56 +55,50 @@ def _set_live(self: Any, on: bool) -> None:
 class CharfacePreferences(bpy.types.AddonPreferences):
     bl_idname = __package__
 
-    version: IntProperty(default=1)
-    address: StringProperty(
+    version: props.IntProperty(default=1)
+    address: props.StringProperty(
         name="Daemon",
         description="The daemon's host name or address, or the pairing line that it printed",
         default="127.0.0.1:5570",
         update=_hide_key,
     )
-    key: StringProperty(name="Pairing Key", description="Clear it to unpair", subtype="PASSWORD")
+    key: props.StringProperty(name="Pairing Key (clear it to unpair)", subtype="PASSWORD")
 
     def draw(self, context: Any) -> None:
         self.layout.prop(self, "key")
 
 
 class CharfaceRow(bpy.types.PropertyGroup):
-    performer: StringProperty(
-        name="Performer", description="Empty means whoever is sending", search=_performers
-    )
-    character: StringProperty(
-        name="Character", description="Empty means the active character", search=_characters
-    )
-    head: BoolProperty(name="Head", description="Turn this character's head", default=True)
-    head_rig: PointerProperty(
+    performer: props.StringProperty(name="Performer", description=_AUTOMATIC, search=_performers)
+    character: props.StringProperty(name="Character", description=_AUTOMATIC, search=_characters)
+    head: props.BoolProperty(name="Head", default=True)
+    head_rig: props.PointerProperty(
         name="Head Rig",
         description="Turn the head on this rig, such as a control rig. Empty means automatic",
         type=bpy.types.Object,
         poll=lambda _, candidate: candidate.type == "ARMATURE",
     )
-    head_bone: StringProperty(name="Head Bone", description="Empty means neck and head together")
+    head_bone: props.StringProperty(name="Head Bone", description="Empty means neck and head")
 
 
 class CharfaceScene(bpy.types.PropertyGroup):
-    version: IntProperty(default=1)
-    head: BoolProperty(name="Head", description="Turn the neck and head too", default=True)
-    rows: CollectionProperty(type=CharfaceRow)
-    live: BoolProperty(
+    version: props.IntProperty(default=1)
+    head: props.BoolProperty(name="Head", description="Turn the neck and head too", default=True)
+    rows: props.CollectionProperty(type=CharfaceRow)
+    live: props.BoolProperty(
         name="Live",
         description="Follow the performer. Turn it off to see the keyframes",
         get=lambda _: bool(live.session and not live.session.paused),
         set=_set_live,
     )
-    slate: StringProperty(name="Slate", description="The name of the next take")
-    take: StringProperty(name="Take", search=_takes, search_options={"SUGGESTION"})
-    smoothing: EnumProperty(name="Smoothing", items=_SMOOTHING)
-    start_frame: IntProperty(name="Start Frame", default=1)
-    by_timecode: BoolProperty(name="By Timecode", description="Place the take by its timecode")
-    timecode: StringProperty(
-        name="At Start", description="At the start frame", default="0:00:00:00"
-    )
-    pre_roll: BoolProperty(name="Keep Pre-roll", description="The 2 seconds before Record")
-    retune: BoolProperty(name="Present Settings", description="The daemon's, not the take's")
+    slate: props.StringProperty(name="Slate", description="The name of the next take")
+    take: props.StringProperty(name="Take", search=_takes, search_options={"SUGGESTION"})
+    smoothing: props.EnumProperty(name="Smoothing", items=_SMOOTHING)
+    start_frame: props.IntProperty(name="Start Frame", default=1)
+    by_timecode: props.BoolProperty(name="By Timecode", description="Not at the start frame")
+    timecode: props.StringProperty(name="At Start Frame", default="00:00:00:00")
+    pre_roll: props.BoolProperty(name="Keep Pre-roll", description="The 2 seconds before Record")
+    retune: props.BoolProperty(name="Present Settings", description="Not the take's own")
 
 
 CLASSES = (CharfacePreferences, CharfaceRow, CharfaceScene)

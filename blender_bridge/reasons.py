@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+import bpy
+
 from . import hosts, live, posing
-from .link import Message, parse_address
+from .link import Message, is_loopback, parse_address
 from .properties import preferences
 
-ONLINE_ACCESS_OFF = "Online access is off: allow it in Preferences > System > Network"
+_OFFLINE = "Online access is off: allow it in Preferences > System > Network"
 
 
 def reasons(scene: Any) -> list[str]:
@@ -17,7 +19,7 @@ def reasons(scene: Any) -> list[str]:
             host = parse_address(preferences().address)[0]
         except ValueError as error:
             return [str(error)]
-        return [] if live.may_reach(host) else [ONLINE_ACCESS_OFF]
+        return [] if is_loopback(host) or bpy.app.online_access else [_OFFLINE]
     status = session.link.status
     if status is None:
         return [session.link.fault]

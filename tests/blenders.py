@@ -55,3 +55,11 @@ def run_in_blender(version, arguments, prefix=(), environment=()):
             text=True,
             timeout=1800,
         )
+
+
+def print_figures(module):
+    """Run a benchmark in each Blender, and keep its figures out of Blender's own chatter."""
+    for version in PYTHONS:
+        result = run_in_blender(version, ["-m", module])
+        figures = [line for line in result.stdout.splitlines() if ", Blender " in line]
+        print(*figures or [result.stderr], sep="\n", flush=True)

@@ -1,8 +1,12 @@
 """Runs packets through a stage, with no sockets or clock."""
 
+from itertools import islice
+
 from charface.settings import Settings
 from charface.stage.events import SECOND, Datagram
 from charface.stage.stage import Stage
+from charface.takes.encoder import TakeEncoder
+from charface.takes.format import Opening
 from tests.support import packet
 
 DEFAULT = Settings().recipe()
@@ -32,6 +36,17 @@ def feed(stage, packets, start=0):
 
 def perform(poses, **changes):
     return feed(new_stage(**changes), [packet(n, values) for n, values in enumerate(poses)])
+
+
+def write_take(path, events):
+    """Nine events to a chunk, as the daemon writes one phone."""
+    encoder, numbered = TakeEncoder(1_800_000_000 * SECOND), enumerate(events, 1)
+    with path.open("wb") as file:
+        file.write(encoder.start(Opening(0, DEFAULT, [])))
+        while chunk := list(islice(numbered, 9)):
+            file.write(encoder.chunk(chunk))
+        file.write(encoder.finish())
+    return path
 
 
 def controls(frame):

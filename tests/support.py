@@ -28,6 +28,18 @@ PROGRAMS = Path(os.environ.get("CHARFACE_PROGRAMS") or Path(sys.executable).pare
 BLINK_LEFT, WIDE_LEFT, BLINK_RIGHT, JAW_OPEN, MOUTH_CLOSE, SMILE_LEFT = 0, 6, 7, 17, 18, 23
 YAW, PITCH, ROLL = 52, 53, 54
 JAW = "CTRL_C_jaw.ty"
+APP_HEADER = (
+    "EyeBlinkLeft,EyeLookDownLeft,EyeLookInLeft,EyeLookOutLeft,EyeLookUpLeft,EyeSquintLeft,"
+    "EyeWideLeft,EyeBlinkRight,EyeLookDownRight,EyeLookInRight,EyeLookOutRight,EyeLookUpRight,"
+    "EyeSquintRight,EyeWideRight,JawForward,JawRight,JawLeft,JawOpen,MouthClose,MouthFunnel,"
+    "MouthPucker,MouthRight,MouthLeft,MouthSmileLeft,MouthSmileRight,MouthFrownLeft,"
+    "MouthFrownRight,MouthDimpleLeft,MouthDimpleRight,MouthStretchLeft,MouthStretchRight,"
+    "MouthRollLower,MouthRollUpper,MouthShrugLower,MouthShrugUpper,MouthPressLeft,"
+    "MouthPressRight,MouthLowerDownLeft,MouthLowerDownRight,MouthUpperUpLeft,MouthUpperUpRight,"
+    "BrowDownLeft,BrowDownRight,BrowInnerUp,BrowOuterUpLeft,BrowOuterUpRight,CheekPuff,"
+    "CheekSquintLeft,CheekSquintRight,NoseSneerLeft,NoseSneerRight,TongueOut,HeadYaw,HeadPitch,"
+    "HeadRoll,LeftEyeYaw,LeftEyePitch,LeftEyeRoll,RightEyeYaw,RightEyePitch,RightEyeRoll"
+)
 
 
 def data(name):
@@ -70,6 +82,18 @@ def read_app_csv(path):
     units = (3600, 60, 1, 1 / 60)
     times = [sum(float(n) * u for n, u in zip(r[0].split(":"), units, strict=True)) for r in rows]
     return [at - times[0] for at in times], [[float(cell) for cell in row[2:]] for row in rows]
+
+
+def write_app_csv(path, poses, start=0, step=1, base=60):
+    """A take as the app writes it, with its crossed labels. Frames count from `start`."""
+    lines = [f"Timecode,BlendshapeCount,{APP_HEADER}"]
+    for number, pose in enumerate(poses):
+        seconds, frame = divmod(start + number * step, base)
+        timecode = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{frame:02}"
+        values = ",".join(f"{dict(pose).get(slot, 0):.10f}" for slot in range(61))
+        lines.append(f"{timecode}.250,61,{values}")
+    Path(path).write_text("\n".join(lines) + "\n")
+    return path
 
 
 def free_port():

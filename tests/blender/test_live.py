@@ -130,7 +130,7 @@ def test_a_control_rig_takes_the_head_on_the_bone_that_is_picked(host, scripted)
     instance = host.add("ada", body=True)
     instance.control_rig = neck_rig("controls")
     assert "control rig" in reasons()
-    bpy.ops.charface.add_row()
+    bpy.ops.charface.row()
     row = bpy.context.scene.charface.rows[0]
     row.head_rig, row.head_bone = instance.control_rig, "head"
     turn = Quaternion((0, 0, 1), 0.5)
@@ -147,7 +147,7 @@ def test_two_performers_drive_two_characters(host, scripted):
     scripted.greet()
     assert "Add a row" in reasons()
     for performer, character in (("Işıl", "ada"), ("Ada", "bo")):
-        bpy.ops.charface.add_row()
+        bpy.ops.charface.row()
         row = bpy.context.scene.charface.rows[-1]
         row.performer, row.character = performer, character
     scripted.frame({JAW: 0.8}, performer="Işıl")

@@ -1,0 +1,241 @@
+"""Recording and baking, with the real daemon."""
+
+import math
+import signal
+
+import bpy
+import numpy as np
+import pytest
+from bpy_extras import anim_utils
+from mathutils import Quaternion
+
+from tests.blender import harness
+from tests.blender.harness import tick_until
+from tests.blender.stand_ins import CONTROLS, HANDLER, NATIVE, face_board, mesh_value, neck_rig
+from tests.support import (
+    BLINK_LEFT,
+    JAW,
+    JAW_OPEN,
+    YAW,
+    RunningDaemon,
+    data,
+    packet,
+    read_pcap,
+    tool,
+    write_app_csv,
+)
+
+both_generations = pytest.mark.parametrize("host", [HANDLER, NATIVE], indirect=True)
+
+
+def curves(owner):
+    animation = owner.animation_data
+    return anim_utils.action_get_channelbag_for_slot(
+        animation.action, animation.action_slot
+    ).fcurves
+
+
+def notice():
+    return harness.install().live.session.notice
+
+
+def bake(take=None, **settings):
+    for name, value in (settings | ({"take": take} if take else {})).items():
+        setattr(bpy.context.scene.charface, name, value)
+    bpy.ops.charface.bake()
+    tick_until(lambda: "Processing" not in notice(), 60)
+    return notice()
+
+
+def played(name, frames, shape="jaw"):
+    values = []
+    for frame in frames:
+        bpy.context.scene.frame_set(frame)
+        values.append(mesh_value(name, shape))
+    return values
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Its folder holds 2 s from 10:00:00, in which the jaw opens steadily and the head turns."""
+    ramp = [{JAW_OPEN: n / 120, YAW: 0.6 * (n > 60)} for n in range(121)]
+    write_app_csv(tmp_path / "ramp.csv", ramp, start=36000 * 60)
+    (tmp_path / "my.toml").write_text("takes.folder = '.'")
+    with RunningDaemon("--config", tmp_path / "my.toml") as running:
+        harness.connect(running.address)
+        harness.wait_for_daemon()
+        yield running
+
+
+@both_generations
+def test_a_take_of_a_killed_daemon_bakes_at_24_fps_with_every_blink(host, tmp_path):
+    packets = read_pcap(data("livelink/iphone_2022.pcap"))
+    host.add("ada", body=True)
+    with RunningDaemon("--record", tmp_path) as first:
+        first.play(packets)
+        first.stop(signal.SIGKILL)
+    with RunningDaemon("--record", tmp_path) as second:
+        harness.connect(second.address)
+        tick_until(lambda: "take_001.mcap" in harness.install().live.session.takes)
+        assert "did not end cleanly" in bake("take_001.mcap")
+
+    first_frame, last_frame = bpy.data.objects["ada_board"].animation_data.action.frame_range
+    assert (first_frame, (last_frame - 1) / 24) == (1, pytest.approx(packets[-1][0], abs=0.3))
+    lids = played("ada", range(1, int(last_frame) + 1), "blink")
+    faces = [(at, np.frombuffer(each[75:], ">f4")) for at, each in packets if len(each) > 75]
+    for start, end in ((2.5, 3.3), (7.2, 7.6), (8.8, 9.0)):  # its two blinks and its long closure
+        peak, at = max((face[BLINK_LEFT], at) for at, face in faces if start < at < end)
+        assert max(lids[round(at * 24) - 1 :][:3]) == pytest.approx(peak, abs=0.03)
+
+
+@both_generations
+def test_a_bake_is_one_new_action_that_the_host_can_read(host, daemon):
+    instance = host.add("ada", body=True)
+    board, body = instance.face_board, instance.body_rig
+    board.pose.bones["CTRL_C_jaw"].keyframe_insert("location")
+    body.keyframe_insert("location", frame=1)
+    body.location.x = 5
+    body.keyframe_insert("location", frame=49)
+    earlier = board.animation_data.action
+    bpy.context.view_layer.update()
+    host.solves.clear()
+
+    assert bake("ramp.csv", start_frame=11) == "Baked ramp to frames 11 to 59"
+    bpy.context.view_layer.update()
+    assert len(host.solves) == 1
+    action = board.animation_data.action
+    assert (action.name, board.animation_data.action_slot) == (
+        "ada_face_board_ramp",
+        action.slots[0],
+    )
+    assert {(curve.data_path, curve.array_index) for curve in curves(board)} == {
+        (f'pose.bones["{name[:-3]}"].location', "xyz".index(name[-1])) for name in CONTROLS
+    }
+    assert {key.interpolation for key in curves(board)[0].keyframe_points} == {"LINEAR"}
+    assert earlier.use_fake_user
+    assert played("ada", [23, 35, 49]) == pytest.approx([0.25, 0.5, 38 / 48], abs=0.01)
+    assert body.animation_data.action.name == "ada_head_ramp"
+    assert body.location.x == pytest.approx(5)  # its own motion still plays
+    posed = instance.head_rig.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    turn = posed.pose.bones["head"].matrix @ posed.data.bones["head"].matrix_local.inverted()
+    assert turn.to_quaternion()[:] == pytest.approx(Quaternion((0, 0, 1), 0.6)[:], abs=0.01)
+
+
+def test_one_undo_takes_a_bake_back(host, daemon):
+    host.add("ada")
+    bake("ramp.csv")
+    assert len(bpy.data.actions) == 2
+    bpy.ops.ed.undo()
+    assert len(bpy.data.actions) == 0
+    assert "ada_board" in bpy.data.objects
+
+
+def test_placing_by_timecode_at_an_ntsc_rate(host, daemon):
+    host.add("ada")
+    bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = 30, 1.001
+    assert "beyond Blender's last frame" in bake("ramp.csv", by_timecode=True)
+    assert bake(timecode="09:59:50:15") == "Baked ramp to frames 286 to 346"
+    assert "HH:MM:SS:FF" in bake(timecode="ten")
+    assert "has no '../ramp.csv'" in bake("../ramp.csv")
+
+
+def test_record_stop_and_bake_two_performers_without_the_pre_roll(host, daemon):
+    for performer, character in (("Ada", "ada"), ("Bo", "bo")):
+        host.add(character)
+        bpy.ops.charface.row()
+        row = bpy.context.scene.charface.rows[-1]
+        row.performer, row.character = performer, character
+
+    def perform(frames, jaw):
+        daemon.play(
+            ((n - frames[0]) / 60, packet(n, {JAW_OPEN: jaw / share}, name, name.encode()))
+            for n in frames
+            for name, share in (("Ada", 1), ("Bo", 2))
+        )
+
+    perform(range(60), 0.2)
+    bpy.context.scene.charface.slate = "scene 1"
+    bpy.ops.charface.record()
+    tick_until(lambda: harness.install().live.session.link.status["recording"])
+    perform(range(60, 120), 0.8)
+    bpy.ops.charface.record()
+    tick_until(lambda: "Saved scene 1_001.mcap. Press Bake" in notice())
+    assert bake() == "Baked scene 1_001 to frames 1 to 25"
+    assert played("ada", [12]) + played("bo", [12]) == pytest.approx([0.8, 0.4], abs=0.01)
+    bake(pre_roll=True)
+    assert played("ada", [12]) == pytest.approx([0.2], abs=0.01)
+
+
+@both_generations
+def test_take_two_is_performed_over_the_playback_of_take_one(host, daemon, tmp_path):
+    host.add("ada", body=True)
+    bake("ramp.csv")
+
+    def go_live():
+        tick_until(lambda: daemon.send(packet(0, {JAW_OPEN: 0.9}, rate=(0, 0))) or is_live())
+
+    def is_live():
+        return played("ada", [13, 25]) == pytest.approx([0.9, 0.9])
+
+    def is_baked():
+        return played("ada", [13, 25]) == pytest.approx([0.25, 0.5], abs=0.01)
+
+    assert is_baked()
+    bpy.context.scene.charface.live = True
+    go_live()
+    assert all(curve.mute for curve in curves(bpy.data.objects["ada_body"]))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "live.blend"))
+    go_live()
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo_push()
+    bpy.context.scene.charface.live = False
+    assert is_baked()
+    bpy.ops.ed.undo()  # to a step in which the curves were muted
+    assert is_baked()
+    bpy.context.scene.charface.live = True
+    go_live()
+    bpy.ops.charface.disconnect()
+    assert is_baked()
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "live.blend"), use_scripts=True)
+    assert is_baked()
+
+
+def test_a_curve_that_the_user_muted_stays_muted(scripted):
+    board = face_board()
+    board.pose.bones["CTRL_C_jaw"].keyframe_insert("location")
+    board.pose.bones["CTRL_lookAtSwitch"].keyframe_insert("location", index=1)
+    curves(board)[0].mute = True
+    scripted.one_tick({JAW: 0.5})
+    assert [curve.mute for curve in curves(board)] == [True, True, True, False]
+    bpy.ops.charface.disconnect()
+    assert [curve.mute for curve in curves(board)] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("through_a_spreadsheet", [False, True])
+@pytest.mark.parametrize("fps", [[], ["--fps", 24]])
+def test_a_converted_csv_bakes_with_no_daemon(host, tmp_path, fps, through_a_spreadsheet):
+    host.add("ada")
+    write_app_csv(tmp_path / "in.csv", [{JAW_OPEN: n / 120} for n in range(121)])
+    converted = tmp_path / "out.csv"
+    tool("convert", tmp_path / "in.csv", "-o", converted, "--smoothing", "off", *fps)
+    if through_a_spreadsheet:
+        header, rows = converted.read_text().replace(",", ";").split("\n", 1)
+        text = f"Shot 1\n\n{header.upper()}\n{rows.replace('.', ',')};;\n"
+        converted.write_text(text, "utf-8-sig", newline="\r\n")
+    assert bpy.ops.charface.bake_csv(filepath=str(converted)) == {"FINISHED"}
+    assert played("ada", [13, 49]) == pytest.approx([0.25, 1], abs=1e-4)
+    with pytest.raises(RuntimeError, match="Convert the recording first"):
+        bpy.ops.charface.bake_csv(filepath=str(tmp_path / "in.csv"))
+
+
+def test_one_armature_can_be_both_face_board_and_head(daemon):
+    rig, board = neck_rig("neck"), face_board()
+    rig.select_set(True)
+    board.select_set(True)
+    bpy.ops.object.join()
+    bake("ramp.csv")
+    bpy.context.scene.frame_set(49)
+    bones = board.pose.bones
+    assert bones["CTRL_C_jaw"].location.y > 0.95
+    assert math.isclose(bones["head"].rotation_quaternion.angle, 0.2, abs_tol=0.01)
+    assert all("location" in curve.data_path for curve in curves(board))
