@@ -47,7 +47,7 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         buttons = layout.row()
         buttons.prop(settings, "live")
         buttons.prop(settings, "head")
-        buttons.operator("charface.recentre")
+        layout.operator("charface.recentre")
         for index, row in enumerate(settings.rows):
             _draw_row(layout.box(), index, row)
         layout.operator("charface.row", icon="ADD")
@@ -55,13 +55,13 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
 
 def _draw_row(box: Any, index: int, row: Any) -> None:
     top = box.row()
-    top.prop(row, "performer")
+    top.prop(row, "performer", text="", icon="USER", placeholder="Any performer")
     top.operator("charface.row", text="", icon="X", emboss=False).remove = index
-    box.prop(row, "character")
+    box.prop(row, "character", text="", icon="ARMATURE_DATA", placeholder="Active character")
     head = box.row()
     head.prop(row, "head")
     if row.head:
-        head.prop(row, "head_rig", text="")
+        head.prop(row, "head_rig", text="", placeholder="Auto")
         if row.head_rig:
             box.prop_search(row, "head_bone", row.head_rig.data, "bones")
 

@@ -12,9 +12,9 @@ from .link import parse_address
 SETTINGS_VERSION = 1
 _AUTOMATIC = "Empty means automatic"
 _SMOOTHING = [
-    ("offline", "Offline", "Looks ahead: no lag, less jitter"),
-    ("live", "Live", "As it looked while recording"),
-    ("off", "Off", "The raw input"),
+    ("offline", "Offline Smoothing", "Looks ahead: no lag, less jitter"),
+    ("live", "Live Smoothing", "As it looked while recording"),
+    ("off", "No Smoothing", "The raw input"),
 ]
 
 
@@ -96,7 +96,7 @@ class CharfaceScene(bpy.types.PropertyGroup):
     smoothing: props.EnumProperty(name="Smoothing", items=_SMOOTHING)
     start_frame: props.IntProperty(name="Start Frame", default=1)
     by_timecode: props.BoolProperty(name="By Timecode", description="Not at the start frame")
-    timecode: props.StringProperty(name="At Start Frame", default="00:00:00:00")
+    timecode: props.StringProperty(name="Start", default="00:00:00:00")
     pre_roll: props.BoolProperty(name="Keep Pre-roll", description="The 2 seconds before Record")
     retune: props.BoolProperty(name="Present Settings", description="Not the take's own")
 

@@ -153,12 +153,12 @@ class CHARFACE_PT_takes(Sidebar, bpy.types.Panel):
         layout.operator("charface.record", text=label, icon="REC", depress=bool(recording))
         if session and session.notice:
             paragraph(layout.box(), context, session.notice, "INFO")
-        row = layout.row(align=True)
-        row.prop(settings, "take", text="")
-        row.operator("charface.bake")
-        for name in ("smoothing", "start_frame", "by_timecode", "timecode", "pre_roll", "retune"):
+        layout.prop(settings, "take", text="", icon="SEQUENCE", placeholder="Pick a take")
+        layout.prop(settings, "smoothing", text="")
+        for name in ("start_frame", "by_timecode", "timecode", "pre_roll", "retune"):
             if name != "timecode" or settings.by_timecode:
                 layout.prop(settings, name)
+        layout.operator("charface.bake", icon="ACTION")
         layout.operator("charface.bake_csv", icon="FILEBROWSER")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import signal
+from types import SimpleNamespace
 
 import bpy
 import numpy as np
@@ -239,3 +240,40 @@ def test_one_armature_can_be_both_face_board_and_head(daemon):
     assert bones["CTRL_C_jaw"].location.y > 0.95
     assert math.isclose(bones["head"].rotation_quaternion.angle, 0.2, abs_tol=0.01)
     assert all("location" in curve.data_path for curve in curves(board))
+
+
+class CheckedLayout:
+    """A windowless Blender draws nothing, so this checks each call against UILayout's own RNA."""
+
+    def __init__(self, texts):
+        self.texts = texts
+
+    def __getattr__(self, name):
+        parameters = bpy.types.UILayout.bl_rna.functions[name].parameters
+
+        def call(*arguments, **options):
+            assert set(options) <= set(parameters.keys())
+            if "icon" in options:
+                assert options["icon"] in parameters["icon"].enum_items
+            if name.startswith("prop"):
+                assert arguments[1] in arguments[0].bl_rna.properties
+            if name == "operator":
+                getattr(bpy.ops.charface, arguments[0].removeprefix("charface.")).get_rna_type()
+            self.texts.append(options.get("text", ""))
+            return CheckedLayout(self.texts)
+
+        return call
+
+
+def test_the_panels_draw(host, daemon):
+    host.add("ada")
+    bpy.ops.charface.row()
+    bpy.context.scene.charface.rows[0].head_rig = bpy.data.objects["ada_head"]
+    bpy.context.scene.charface.by_timecode = True
+    bpy.ops.charface.record()
+    tick_until(lambda: harness.install().live.session.link.status["recording"])
+    texts = []
+    for panel in (bpy.types.CHARFACE_PT_live, bpy.types.CHARFACE_PT_takes):
+        panel.draw(SimpleNamespace(layout=CheckedLayout(texts)), bpy.context)
+    assert "No performer" in " ".join(texts)
+    assert "Stop (" in " ".join(texts)
