@@ -64,15 +64,18 @@ class CHARFACE_OT_disconnect(bpy.types.Operator):
 
 
 class CHARFACE_OT_recentre(NeedsDaemon, bpy.types.Operator):
-    """Make the way the performer's head points now its rest pose"""
+    """Take the head's rest pose now; Set Rest Pose takes the face's too, and keeps both"""
 
     bl_idname = "charface.recentre"
     bl_label = "Re-centre"
 
+    face: bpy.props.BoolProperty(options={"SKIP_SAVE"})
+
     def execute(self, context: Any) -> set[str]:
         assert live.session
+        rest = "set_rest", lambda _: "The rest pose is set", "Relax and look ahead for 4 seconds"
         for performer in {part.performer for part in live.session.cast(context.scene)} - {None}:
-            ask("recentre", performer=performer)
+            ask(*rest, performer=performer) if self.face else ask("recentre", performer=performer)
         return {"FINISHED"}
 
 

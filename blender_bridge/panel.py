@@ -48,6 +48,7 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         buttons.prop(settings, "live")
         buttons.prop(settings, "head")
         layout.operator("charface.recentre")
+        layout.operator("charface.recentre", text="Set Rest Pose").face = True
         for index, row in enumerate(settings.rows):
             _draw_row(layout.box(), index, row)
         layout.operator("charface.row", icon="ADD")

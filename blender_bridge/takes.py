@@ -23,7 +23,7 @@ def bake(take: str, performances: list[Performance]) -> str:
     """Key each character, run RigLogic once, and leave the result playing."""
     scene, written = bpy.context.scene, {}
     if any(abs(frames).max() > _LAST_FRAME for _, frames, _, _ in performances):
-        raise ValueError("The take lies beyond Blender's last frame. Set a nearer start")
+        raise ValueError("The take lies too far from the start frame. Check the Start timecode")
     if live.session:
         live.session.paused = True
     live.let_go()
@@ -36,6 +36,7 @@ def bake(take: str, performances: list[Performance]) -> str:
         written[board] = True
     hosts.wake(hosts.hosted(scene), written)
     frames = performances[0][1]
+    scene.frame_end = max(scene.frame_end, round(frames[-1]))
     return f"Baked {take} to frames {frames[0]:.0f} to {frames[-1]:.0f}"
 
 
@@ -44,19 +45,24 @@ def _bake_reply(take: str, reply: Message) -> str:
     scene, fps = bpy.context.scene, reply["fps"]
     tracks = {track["name"]: track for track in reply["performers"]}
     performances: dict[Any, Performance] = {}
-    for part in live.session.cast(scene):
-        chosen = part.row.performer if part.row else ""
-        track = tracks.get(chosen or (min(tracks) if len(tracks) == 1 else part.performer))
-        if track and part.character:
+    parts = live.session.cast(scene)
+    only = min(tracks) if len(tracks) == 1 else None
+    for part in [each for each in parts if each.row and each.row.performer in tracks] or parts[:1]:
+        chosen = part.row.performer if part.row and part.row.performer in tracks else None
+        if (track := tracks.get(chosen or only or part.performer)) and part.character:
+            board, part = part.character.board, part._replace(performer=track["name"])
             table = np.frombuffer(track["table"], "<f4").reshape(-1, len(track["controls"]) + 4)
             frames = scene.charface.start_frame + round(_delay(track) * fps) + np.arange(len(table))
-            performances.setdefault(part.character.board, (part, frames, track["controls"], table))
+            performances.setdefault(board, (part, frames, track["controls"], table))
     if not performances:
-        raise ValueError(f"{take} holds {', '.join(tracks)}. Add a row that gives one a character")
+        raise ValueError(f"Add a row that gives a character to one of: {', '.join(tracks)}")
     bpy.ops.ed.undo_push(message="Before Bake")  # a timer has no undo step of its own
     notice = bake(Path(take).stem, list(performances.values()))
     bpy.ops.ed.undo_push(message="Bake Take")
-    return "; but ".join([notice, *reply["warnings"][:1]])
+    left_out = tracks.keys() - {part.performer for part, *_ in performances.values()}
+    return "; but ".join(
+        [notice, *(f"{who} has no row" for who in left_out), *reply["warnings"][:1]]
+    )
 
 
 def _delay(track: Message) -> float:
@@ -64,9 +70,9 @@ def _delay(track: Message) -> float:
     settings, render = bpy.context.scene.charface, bpy.context.scene.render
     if not settings.by_timecode:
         return track["offset"]
-    typed = re.fullmatch(r"(\d\d?):(\d\d):(\d\d)(?:[:;](\d+))?", settings.timecode.strip())
+    typed = re.fullmatch(r"(\d\d?):([0-5]\d):([0-5]\d)(?:[:;](\d\d))?", settings.timecode.strip())
     if not typed or track["timecode"] is None:
-        raise ValueError("This take has no timecode" if typed else "Write it as HH:MM:SS:FF")
+        raise ValueError("This take has no timecode" if typed else "Write Start as HH:MM:SS:FF")
     hours, minutes, seconds, frames = (int(part or 0) for part in typed.groups())
     start = 3600 * hours + 60 * minutes + seconds + frames / round(render.fps / render.fps_base)
     return (track["timecode"] - start + 3600) % 86400 - 3600  # midnight may lie between

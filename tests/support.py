@@ -75,6 +75,15 @@ def read_pcap(path):
     return [(at - packets[0][0], payload) for at, payload in packets]
 
 
+def read_columns(path):
+    """A CSV of numbers, as an array for each column."""
+    import numpy as np
+
+    with Path(path).open(newline="") as file:
+        header, *rows = csv.reader(file)
+    return dict(zip(header, np.array(rows, float).T, strict=True))
+
+
 def read_app_csv(path):
     """Seconds from the first row, and 61 values a row, for a take on a 60 timecode."""
     with Path(path).open(newline="") as file:

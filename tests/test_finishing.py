@@ -1,4 +1,3 @@
-import csv
 import math
 from itertools import islice
 
@@ -24,6 +23,7 @@ from tests.support import (
     data,
     packet,
     read_app_csv,
+    read_columns,
     read_pcap,
     tool,
     write_app_csv,
@@ -44,12 +44,6 @@ def finished(path, performer=None, **options):
     return Curves(*map(np.concatenate, zip(*(curves for _, curves in stretches), strict=True)))
 
 
-def columns(path):
-    with path.open(newline="") as file:
-        header, *rows = csv.reader(file)
-    return dict(zip(header, np.array(rows, float).T, strict=True))
-
-
 def test_every_real_take_converts_with_the_right_length(tmp_path):
     tables = [data(f"livelink/{name}") for name in REAL]
     captures = [data(f"livelink/{name}.pcap") for name in ("iphone_2022", "llv_2021")]
@@ -60,10 +54,10 @@ def test_every_real_take_converts_with_the_right_length(tmp_path):
     assert tool("convert", *inputs, "-o", tmp_path / "rows").returncode == 0
     assert tool("convert", *inputs, "-o", tmp_path / "film", "--fps", "23.976").returncode == 0
     for stem, expected in times.items():
-        assert columns(tmp_path / "rows" / f"{stem}.csv")["time"] == pytest.approx(
+        assert read_columns(tmp_path / "rows" / f"{stem}.csv")["time"] == pytest.approx(
             expected, abs=1e-3
         )
-        film = columns(tmp_path / "film" / f"{stem}.csv")["time"]
+        film = read_columns(tmp_path / "film" / f"{stem}.csv")["time"]
         assert film == pytest.approx(np.arange(len(film)) * 1001 / 24000, abs=1e-6)
         assert film[-1] == pytest.approx(expected[-1], abs=0.021)
 
@@ -162,7 +156,7 @@ def test_convert_has_the_contracts_columns_and_takes_other_settings(tmp_path):
     take = write_take(tmp_path / "a.mcap", datagrams([packet(0, {JAW_OPEN: 0.5}), packet(1, None)]))
     (tmp_path / "my.toml").write_text("gains.jaw = 0.5")
     tool("convert", take, "-o", tmp_path / "a.csv", "--config", tmp_path / "my.toml")
-    table = columns(tmp_path / "a.csv")
+    table = read_columns(tmp_path / "a.csv")
     names = list(table)
     assert names[:2] + names[-4:] == ["time", "tracked", "head.qw", "head.qx", "head.qy", "head.qz"]
     assert (table["tracked"].tolist(), table[JAW][0], table["head.qw"][0]) == ([1, 0], 0.25, 1)

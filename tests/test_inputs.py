@@ -107,7 +107,7 @@ def with_cell(value, column=2 + JAW_OPEN):
         (lambda rows: [row[:2] + row[3:] for row in rows], "EyeBlinkLeft is missing"),
         (lambda rows: [[*row, row[2]] for row in rows], "EyeBlinkLeft appears twice"),
         (lambda rows: rows[:1], "no rows"),
-        (lambda rows: rows[1:], "not a take, a pcap or a Live Link Face CSV"),
+        (lambda rows: rows[1:], "not a take, a pcap, a video or a Live Link Face CSV"),
         (lambda rows: [], "it is empty"),
     ],
 )

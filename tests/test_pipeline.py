@@ -31,7 +31,8 @@ def test_the_filter_matches_the_reference_implementation_on_a_real_take():
     groups = {0: "blink", 1: "gaze", 17: "mouth", 23: "mouth", 43: "brows", YAW: "head"}
     ours, steps = OneEuroFilter(), np.diff(times, prepend=-1)
     filtered = [
-        ours.step(np.array(r), s, DEFAULT.cutoffs) for r, s in zip(rows, steps, strict=True)
+        ours.step(np.array(r), s, DEFAULT.setup("", "livelink").cutoffs)
+        for r, s in zip(rows, steps, strict=True)
     ]
     for slot, group in groups.items():
         tuning = getattr(DEFAULT.tuning.smoothing, group)

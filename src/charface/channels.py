@@ -4,10 +4,13 @@ Raw input has the first 61: 52 weights in 0..1, then nine angles in radians.
 A *pose* has seven more, derived from those, also in 0..1.
 """
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Source = Literal["livelink", "webcam"]
 
 SIDES = ("Left", "Right")
 
@@ -35,6 +38,12 @@ DERIVED = (
 )
 POSE = (*RAW, *DERIVED)
 SLOT = {name: slot for slot, name in enumerate(POSE)}
+
+GAZE_PAIRS = tuple(
+    (f"EyeLook{one}{side}", f"EyeLook{other}{side}")
+    for side in SIDES
+    for one, other in (("Up", "Down"), ("In", "Out"))
+)
 
 # Yaw toward the performer's left, pitch up, roll toward the right shoulder.
 HEAD = slice(SLOT["HeadYaw"], SLOT["HeadRoll"] + 1)

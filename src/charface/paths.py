@@ -1,13 +1,15 @@
 """Where charface keeps and finds its files."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 
 
 def home() -> Path:
-    """The folder for keys and caches."""
+    """The folder for keys, profiles and caches."""
     return Path(os.environ.get("CHARFACE_HOME") or platformdirs.user_data_dir("charface", False))
 
 
@@ -16,3 +18,15 @@ def shipped(name: str) -> Path:
     package = Path(__file__).parent
     in_wheel = package / "shipped"
     return (in_wheel if in_wheel.is_dir() else package.parents[1]) / name
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

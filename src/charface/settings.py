@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,8 +20,10 @@ from charface.documents import (
     validate,
 )
 from charface.pipeline.mapping import MAPPING_VERSION, Mapping
+from charface.pipeline.profile import Profile
 from charface.pipeline.recipe import Recipe
-from charface.pipeline.tuning import Tuning
+from charface.pipeline.tuning import AnyCase, Tuning
+from charface.webcam.job import Job, is_file
 from charface.wire.messages import DEFAULT_PORT
 
 SETTINGS_VERSION = 1
@@ -74,18 +77,33 @@ class Takes(Model):
         return Path(self.folder or "takes").absolute()
 
 
+class Webcam(Model):
+    source: Annotated[PathText, BeforeValidator(str)] = ""
+    name: str = "Webcam"
+    width: Annotated[int, Field(ge=64, le=8192)] = 1280
+    height: Annotated[int, Field(ge=64, le=8192)] = 720
+    fps: Annotated[float, Field(ge=1, le=1000)] = 30
+    backend: Annotated[Literal["auto", "msmf", "dshow", "v4l2", "avfoundation"], AnyCase] = "auto"
+    save_video: bool = False
+
+    def job(self, model: Path, live: bool) -> Job:
+        request = self.width, self.height, self.fps, self.backend
+        return Job(self.source, str(model), self.name, live, *request)
+
+
 class Settings(Tuning):
     version: Literal[1] = 1
     mapping: PathText = ""
     network: Network = Network()
     takes: Takes = Takes()
+    webcam: Webcam = Webcam()
 
-    def recipe(self) -> Recipe:
+    def recipe(self, profiles: Iterable[Profile] = (), profile: Profile | None = None) -> Recipe:
         path = Path(self.mapping) if self.mapping else paths.shipped("mapping/arkit_to_mh.json")
         document = read_json(path)
         require_version(document, MAPPING_VERSION, path)
         tuning = Tuning(**{name: getattr(self, name) for name in Tuning.model_fields})
-        return Recipe(tuning, validate(Mapping, document, path))
+        return Recipe(tuning, validate(Mapping, document, path), profiles, profile)
 
 
 def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:
@@ -96,7 +114,12 @@ def load_settings(path: Path | None = None, flags: Document | None = None) -> Se
         require_version(written, SETTINGS_VERSION, path)
         document = validate(Settings, merge(document, written), path).model_dump()
         # A path in the file starts from the file's folder, wherever the daemon was started.
-        for table, key in ((document, "mapping"), (document["takes"], "folder")):
-            if table[key]:
+        places = (
+            (document, "mapping"),
+            (document["takes"], "folder"),
+            (document["webcam"], "source"),
+        )
+        for table, key in places:
+            if table[key] and (key != "source" or is_file(table[key])):
                 table[key] = str(path.absolute().parent / Path(table[key]).expanduser())
     return validate(Settings, merge(document, flags or {}), "Command line")

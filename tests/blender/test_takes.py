@@ -134,7 +134,7 @@ def test_one_undo_takes_a_bake_back(host, daemon):
 def test_placing_by_timecode_at_an_ntsc_rate(host, daemon):
     host.add("ada")
     bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = 30, 1.001
-    assert "beyond Blender's last frame" in bake("ramp.csv", by_timecode=True)
+    assert "too far from the start frame" in bake("ramp.csv", by_timecode=True)
     assert bake(timecode="09:59:50:15") == "Baked ramp to frames 286 to 346"
     assert "HH:MM:SS:FF" in bake(timecode="ten")
     assert "has no '../ramp.csv'" in bake("../ramp.csv")

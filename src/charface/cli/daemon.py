@@ -7,6 +7,7 @@ import queue
 import signal
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,14 +17,17 @@ from rich.live import Live
 
 from charface import __version__
 from charface.cli.common import new_app, print_version, run, show_status
+from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
-from charface.settings import load_settings
+from charface.settings import Webcam, load_settings
 from charface.sources import demo as demo_source
 from charface.sources.udp import local_addresses
 from charface.stage.events import Event
-from charface.takes.inputs import Recording, open_recording, with_settings
+from charface.takes.inputs import Recording, open_recording
+from charface.takes.video import Video
+from charface.webcam.job import Job, is_file
 from charface.wire.pairing import pairing_line
 
 log = logging.getLogger("charface")
@@ -35,6 +39,10 @@ def serve(
     livelink: Annotated[
         str | None,
         typer.Option(metavar="[HOST:]PORT|off", help="Where to listen for phones (UDP 11111)."),
+    ] = None,
+    webcam: Annotated[
+        str | None,
+        typer.Option(metavar="INDEX|FILE|URL", help="Track a camera; a file plays in real time."),
     ] = None,
     replay: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Play a recording in real time.")
@@ -53,6 +61,7 @@ def serve(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings, in TOML. Flags win over them.")
     ] = None,
+    profile: ProfileOption = None,
     smoothing: Annotated[
         Literal["live", "off"] | None, typer.Option(help="Filter the input, or do not.")
     ] = None,
@@ -61,13 +70,23 @@ def serve(
     ] = False,
 ) -> None:
     """Turn face capture into MetaHuman face-board controls, and stream them to Blender."""
-    network = {"livelink": livelink, "port": port, "lan": lan or None}
-    tuning: Document = {"smoothing": {"mode": smoothing}} if smoothing else {}
-    flags = tuning | {"network": {k: value for k, value in network.items() if value is not None}}
-    settings = load_settings(config, flags | ({"takes": {"folder": str(record)}} if record else {}))
     recording = open_recording(replay) if replay else None
+    if isinstance(recording, Video):
+        if webcam:
+            raise CharfaceError("Only one video or camera can be tracked at a time")
+        webcam, recording = str(replay), None
+    tuning = _given(smoothing={"mode": smoothing})
+    flags = _given(
+        network={"livelink": livelink, "port": port, "lan": lan or None},
+        takes={"folder": record and str(record)},
+        webcam={"source": webcam},
+    )
+    settings = load_settings(config, tuning | flags)
+    overrides = replace(overrides_for(settings, bool(config), profile), changes=tuning)
+    job = _webcam_job(settings.webcam)
 
-    daemon = Daemon(settings)
+    assert overrides.present
+    daemon = Daemon(settings, overrides.over(overrides.present))
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
         if hasattr(signal, name) and (name != "SIGHUP" or sys.stdout.isatty()):
@@ -75,16 +94,34 @@ def serve(
     with _logging(), contextlib.closing(daemon):
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
-            recipe = daemon.stage.recipe if config else None
-            events = with_settings(_logging_damage(recording), recipe, tuning)
+            events = overrides.applied(_logging_damage(recording))
             daemon.play("replay", events, wait_for_clients=True)
+        if job:
+            daemon.track(job)
         if demo:
             daemon.play("demo", demo_source.perform())
         _greet(daemon, take)
-        if replay:
+        if job:
+            print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
+        if recording:
             print(f"Replaying {printable(str(replay))}, once.")
         with _live_lines(daemon):
             daemon.run()
+
+
+def _given(**tables: Document) -> Document:
+    """The flags that were used, as tables of settings."""
+    return {
+        name: {k: v for k, v in table.items() if v is not None} for name, table in tables.items()
+    }
+
+
+def _webcam_job(webcam: Webcam) -> Job | None:
+    if not webcam.source:
+        return None
+    if is_file(webcam.source) and not Path(webcam.source).is_file():
+        raise CharfaceError(f"{webcam.source!r} is not a camera's number, a URL or a video file")
+    return webcam.job(fetch_model(), live=True)
 
 
 def _logging_damage(recording: Recording) -> Iterator[Event]:

@@ -1,9 +1,7 @@
-"""The commands that read recordings. INPUT is a take, a Live Link Face CSV or folder, or a pcap."""
+"""The commands that read recordings."""
 
-import contextlib
 import math
-import sys
-from collections.abc import Iterator
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -11,23 +9,22 @@ from typing import Annotated
 import typer
 
 from charface.cli.common import complain, new_app
-from charface.cli.progress import progress_bar
+from charface.cli.reading import INPUT_HELP, Performer, ProfileOption, overrides_for, reading
 from charface.errors import CharfaceError, printable
 from charface.finishing.export import Format, export
-from charface.finishing.finisher import Options, Smoothing, finish_one
+from charface.finishing.finisher import ChoosePerformer, Options, Smoothing, finish_one
 from charface.finishing.resample import parse_fps
 from charface.settings import Takes, load_settings
 from charface.stage.events import SECOND
-from charface.takes.app_csv import AppCsv
-from charface.takes.inputs import Recording, open_recording, recordings_in
+from charface.takes.inputs import recordings_in
+from charface.takes.names import safe_slate
 from charface.takes.reader import TakeReader
 from charface.takes.summary import PerformerSummary, summarise
+from charface.takes.video import SUFFIXES
 
 app = new_app()
 
-_INPUT = "A take, a Live Link Face CSV or take folder, or a pcap."
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help=_INPUT)]
-Performer = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")]
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Settings to use instead of the take's own.")
 ]
@@ -39,7 +36,7 @@ SmoothingOption = Annotated[
 
 @app.command()
 def convert(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help=_INPUT)],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)],
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="OUT.csv", help="A folder, for several inputs."),
@@ -50,51 +47,61 @@ def convert(
     smoothing: SmoothingOption = None,
     performer: Performer = None,
     config: Config = None,
+    profile: ProfileOption = None,
     kind: Annotated[
         Format, typer.Option("--format", help="livelink is the app's CSV, for Unreal and Faceit.")
     ] = "controls",
     pre_roll: Annotated[bool, typer.Option(help="Keep what came before Record.")] = True,
+    force: Annotated[bool, typer.Option("--force", help="Replace any file but an input.")] = False,
 ) -> None:
     """Process recordings into CSV files of face-board controls."""
-    recipe = load_settings(config).recipe() if config else None
-    options = Options(smoothing, None if fps is None else parse_fps(fps), recipe, pre_roll)
-    failed = False
-    for source, target in _pair_up(inputs, output, kind):
+    settings = load_settings(config)
+    overrides = overrides_for(settings, bool(config), profile)
+    options = Options(smoothing, None if fps is None else parse_fps(fps), overrides, pre_roll)
+    into_folder = len(inputs) > 1 or output.is_dir() or not output.suffix
+    targets = _targets(inputs, output) if into_folder else [output]
+    work, failed = [(*pair, performer) for pair in zip(inputs, targets, strict=True)], False
+    while work:
+        source, target, name = work.pop(0)
         try:
-            with _reading(source) as recording:
-                _refuse_to_replace([recording.path], target, kind)
-                rows = export(finish_one(recording, options, performer), target, kind)
-            print(f"Wrote {printable(str(target))}: {rows} rows")
+            with reading(source, settings=settings) as recording:
+                _refuse_to_replace(target, [*inputs, recording.path], force)
+                rows = export(finish_one(recording, options, name), target, kind)
+            print(f"Wrote {printable(str(target))}: {rows} {'row' if rows == 1 else 'rows'}")
         except (CharfaceError, OSError) as error:
-            complain(error)
-            failed = True
+            if isinstance(error, ChoosePerformer) and into_folder and name is None:
+                for number, each in enumerate(error.names, 1):
+                    stem = f"{target.stem}_{number}_{safe_slate(each)}"
+                    work.insert(number - 1, (source, target.with_stem(stem), each))
+            else:
+                complain(error)
+                failed = True
     raise typer.Exit(int(failed))
 
 
-def _pair_up(inputs: list[Path], output: Path, kind: Format) -> list[tuple[Path, Path]]:
-    targets = [output]
-    if len(inputs) > 1 or output.is_dir() or not output.suffix:
-        if output.suffix.lower() == ".csv" or output.is_file():
-            raise CharfaceError(f"For several inputs, -o names a folder, and {output} is a file")
-        stems = [path.absolute().name if path.is_dir() else path.stem for path in inputs]
-        targets = [output / f"{stem}.csv" for stem in stems]
-    names = [target.name.casefold() for target in targets]
-    for target in targets:
-        if names.count(target.name.casefold()) > 1:
-            raise CharfaceError(f"Two inputs would both become {target}. Convert them one by one.")
-        _refuse_to_replace(inputs, target, kind)
-    return list(zip(inputs, targets, strict=True))
+def _targets(inputs: list[Path], folder: Path) -> list[Path]:
+    if folder.suffix.lower() == ".csv" or folder.is_file():
+        raise CharfaceError(f"For several inputs, -o names a folder, and {folder} is a file")
+    stems = [path.absolute().name if path.is_dir() else path.stem for path in inputs]
+    for stem, count in Counter(stem.casefold() for stem in stems).items():
+        if count > 1:
+            raise CharfaceError(f"Two inputs would both become {stem}.csv. Convert them in turn.")
+    return [folder / f"{stem}.csv" for stem in stems]
 
 
-def _refuse_to_replace(inputs: list[Path], target: Path, kind: Format) -> None:
-    """An earlier result may be replaced, but never a recording."""
+def _refuse_to_replace(target: Path, inputs: list[Path], force: bool) -> None:
+    """An earlier result may be replaced, but nothing that could be a recording."""
     if not target.is_file():
         return
-    precious = any(path.exists() and target.samefile(path) for path in inputs)
-    with contextlib.suppress(CharfaceError):
-        precious |= not (isinstance(open_recording(target), AppCsv) and kind == "livelink")
-    if precious:
-        raise CharfaceError(f"{target} is a recording, and would be lost. Choose another -o.")
+    if any(path.exists() and target.samefile(path) for path in inputs):
+        raise CharfaceError(f"{target} is an input, and would be lost. Choose another -o.")
+    with target.open("rb") as file:
+        start = file.read(2**16).lower()
+    a_result = target.suffix.lower() == ".csv" and b"timecode" not in start and b"\0" not in start
+    if start and not (a_result or force):
+        raise CharfaceError(
+            f"{target} may be a recording, and would be lost. Choose another -o, or give --force."
+        )
 
 
 @app.command()
@@ -104,6 +111,7 @@ def plot(
     smoothing: SmoothingOption = None,
     performer: Performer = None,
     config: Config = None,
+    profile: ProfileOption = None,
     start: Annotated[float, typer.Option(metavar="SECONDS", help="Plot from here.")] = 0.0,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Plot up to here.")] = None,
 ) -> None:
@@ -112,8 +120,9 @@ def plot(
 
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise CharfaceError(f"{output} must end in .png, .svg or .pdf")
-    options = Options(smoothing, recipe=load_settings(config).recipe() if config else None)
-    with _reading(source) as recording:
+    settings = load_settings(config)
+    options = Options(smoothing, overrides=overrides_for(settings, bool(config), profile))
+    with reading(source, settings=settings) as recording:
         draw(recording, options, performer, (start, math.inf if end is None else end), output)
     print(f"Wrote {printable(str(output))}")
 
@@ -121,7 +130,7 @@ def plot(
 @app.command()
 def info(source: Input) -> None:
     """Show a recording's performers, length, rate, losses and damage."""
-    with _reading(source, warn=False) as recording:
+    with reading(source, warn=False) as recording:
         summary = summarise(recording)
     lines = [str(recording.path)]
     if isinstance(recording, TakeReader):
@@ -161,32 +170,27 @@ def takes(
     folder: Annotated[Path | None, typer.Argument(help="'takes', if left out.")] = None,
 ) -> None:
     """List the recordings in a folder, oldest first."""
-    folder = folder or Takes().path()
-    paths = recordings_in(folder)
+    named, folder = bool(folder), folder or Takes().path()
+    paths = recordings_in(folder) if folder.exists() or named else []
     if not paths:
         print(f"No recordings in {printable(str(folder))}")
     width = max((len(path.name) for path in paths), default=0)
     for path in paths:
-        try:
-            with _reading(path, warn=False) as recording:
-                performers = summarise(recording).performers
-            minutes, seconds = divmod(round(max((p.seconds for p in performers), default=0), 1), 60)
-            names = ", ".join(printable(p.names[-1], 30) for p in performers) or "nobody"
-            about = f"{minutes:3.0f}:{seconds:04.1f}  {names}"
-            about += f"  ({recording.warnings[0]})" if recording.warnings else ""
-        except (CharfaceError, OSError) as error:
-            about = f"({str(error).replace(str(path), 'it')})"
+        about = "(a video)" if path.suffix.lower() in SUFFIXES else _in_brief(path)
         print(printable(f"{path.name:<{width}}  {_date(path.stat().st_mtime)}  {about}"))
+
+
+def _in_brief(path: Path) -> str:
+    try:
+        with reading(path, warn=False) as recording:
+            performers = summarise(recording).performers
+    except (CharfaceError, OSError) as error:
+        return f"({str(error).replace(str(path), 'it')})"
+    minutes, seconds = divmod(round(max((p.seconds for p in performers), default=0), 1), 60)
+    names = ", ".join(printable(p.names[-1], 30) for p in performers) or "nobody"
+    damage = f"  ({recording.warnings[0]})" if recording.warnings else ""
+    return f"{minutes:3.0f}:{seconds:04.1f}  {names}{damage}"
 
 
 def _date(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
-
-
-@contextlib.contextmanager
-def _reading(path: Path, warn: bool = True) -> Iterator[Recording]:
-    recording = open_recording(path)
-    with progress_bar(printable(path.name, 40), lambda: recording.progress):
-        yield recording
-    for warning in recording.warnings if warn else ():
-        print(printable(f"Warning: {path}: {warning}"), file=sys.stderr)

@@ -6,21 +6,26 @@ import ipaddress
 import logging
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import zmq
 
 from charface.daemon import requests
+from charface.daemon.arguments import Later
 from charface.daemon.recorder import Recorder
+from charface.daemon.sampler import Sampler
 from charface.daemon.server import Server
 from charface.daemon.status import Reporter
+from charface.daemon.webcam import Webcam
+from charface.pipeline.recipe import Recipe
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket
 from charface.sources.playback import Playback
-from charface.stage.events import SECOND, Datagram, Event
+from charface.stage.events import SECOND, Datagram, Event, Sighting
 from charface.stage.stage import Stage
+from charface.webcam.job import Job
 from charface.wire.messages import Status
 from charface.wire.pairing import load_keys
 
@@ -36,10 +41,12 @@ _PENDING_POLL = SECOND // 100
 
 
 class Daemon:
-    def __init__(self, settings: Settings) -> None:
+    now = staticmethod(clock)
+
+    def __init__(self, settings: Settings, recipe: Recipe) -> None:
         network = settings.network
         self.settings = settings
-        self.stage = Stage(settings.recipe())
+        self.stage = Stage(recipe)
         self.keys = load_keys() if network.lan else None
         self.livelink: list[str] = []
         self._udp: socket.socket | None = None
@@ -55,7 +62,9 @@ class Daemon:
         self._subnets = [ipaddress.IPv4Network(text) for text in network.allowed_senders]
         self._allows = functools.lru_cache(1024)(self._is_allowed)
         self._playbacks: list[Playback] = []
-        self.pending: list[tuple[list[bytes], requests.Later]] = []
+        self.pending: list[tuple[list[bytes], Later]] = []
+        self.samplers: list[Sampler] = []
+        self._webcam: Webcam | None = None
         self._stopping = False
         self._status_due = now = clock()
         self.recorder = Recorder(settings.takes, self.stage, now)
@@ -65,21 +74,26 @@ class Daemon:
     def play(self, name: str, events: Iterable[Event], wait_for_clients: bool = False) -> None:
         self._playbacks.append(Playback(events, clock() + _LEAD_IN * wait_for_clients, name))
 
+    def track(self, job: Job) -> None:
+        self._webcam = Webcam(job)
+        self._resources.callback(self._webcam.close)
+
     def stop(self) -> None:
         """Safe from a signal handler or another thread."""
         self._stopping = True
 
     def run(self) -> None:
-        sockets: list[Any] = [self._server.requests, *([self._udp] if self._udp else [])]
-        watched = [(each, int(zmq.POLLIN)) for each in sockets]
+        readers: dict[Any, Callable[[], None]] = {self._server.requests: self._answer_requests}
+        if self._udp:
+            readers[self._udp.fileno()] = functools.partial(self._receive, self._udp)
+        if self._webcam:
+            readers[self._webcam.wakeup.fileno()] = functools.partial(self._look, self._webcam)
+        watched = [(each, int(zmq.POLLIN)) for each in readers]
         while not self._stopping:
             ready = zmq.zmq_poll(watched, self._milliseconds_free())
             self._play_until(clock())
             for each, _ in ready:
-                if each is self._server.requests:
-                    self._answer_requests()
-                elif self._udp:
-                    self._receive(self._udp)
+                readers[each]()
             self._do_chores(clock())
 
     def close(self) -> None:
@@ -92,10 +106,15 @@ class Daemon:
             self._server.publish(frame)
             if frame.seq == 1:  # clients hear of a newcomer at once
                 self._status_due = event.time
+            for sampler in self.samplers:
+                sampler.add(frame)
         self.recorder.add(event)
 
     def status(self, now: int) -> Status:
-        return self._reporter.status(now, self.recorder.status(now), self.recorder.problems())
+        problems = self.recorder.problems()
+        if self._webcam and self._webcam.problem:
+            problems.append(self._webcam.problem)
+        return self._reporter.status(now, self.recorder.status(now), problems)
 
     def _milliseconds_free(self) -> int:
         now = clock()
@@ -125,6 +144,10 @@ class Daemon:
                 fault = BadPacket("sender", "that address is not in network.allowed_senders")
                 self.stage.refuse(datagram, fault)
 
+    def _look(self, webcam: Webcam) -> None:
+        for data in webcam.collect():
+            self.handle(Sighting(clock(), data))
+
     def _is_allowed(self, sender: str) -> bool:
         address = ipaddress.IPv4Address(sender)
         return not self._subnets or any(address in subnet for subnet in self._subnets)
@@ -132,7 +155,7 @@ class Daemon:
     def _answer_requests(self) -> None:
         for envelope, body in self._server.waiting_requests():
             reply = requests.answer(self, body, clock())
-            if isinstance(reply, requests.Later):
+            if isinstance(reply, Later):
                 self.pending.append((envelope, reply))
             else:
                 self._server.reply(envelope, reply)
@@ -142,12 +165,16 @@ class Daemon:
             self._play_until(now)
             for frame in self.stage.advance(now):
                 self._server.publish(frame)
+        self.samplers = [each for each in self.samplers if not each.finish_if_due(now)]
         for entry in [entry for entry in self.pending if entry[1].future.done()]:
             self.pending.remove(entry)
             self._server.reply(entry[0], requests.complete(entry[1]))
         if now >= self._status_due:
             self._status_due = now + _STATUS_EVERY
             self.recorder.mark(now)
+            if self._webcam:
+                take = self.recorder.path() if self.settings.webcam.save_video else None
+                self._webcam.tend(take and take.with_suffix(".mkv"))
             self._reporter.note(now, self.recorder.problems())
             self.latest_status = self.status(now)
             self._server.announce(self.latest_status)

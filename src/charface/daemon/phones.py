@@ -20,6 +20,7 @@ class PhoneRemote:
         """Phones that were told before are not told again."""
         for address in set(addresses) - self.rolling:
             self.rolling.add(address)
+            log.info("Asking the phone at %s:%d to record", address, self._port)
             self._send(address, "/RecordStart", slate, number)
 
     def stop(self) -> None:

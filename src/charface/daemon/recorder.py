@@ -82,12 +82,16 @@ class Recorder:
         self._finishing.append(writer)
         return writer
 
+    def path(self) -> Path | None:
+        """The file of the take that is being recorded, once it is open."""
+        opened = self._writer.opened if self._writer else None
+        return opened.result()[0] if opened and opened.done() and not opened.exception() else None
+
     def status(self, now: int) -> RecordingStatus | None:
         if self._writer is None:
             return None
-        opened = self._writer.opened
-        name = opened.result()[0].name if opened.done() and not opened.exception() else None
-        return {"take": name, "seconds": (now - self._started) / SECOND}
+        path = self.path()
+        return {"take": path.name if path else None, "seconds": (now - self._started) / SECOND}
 
     def problems(self) -> list[str]:
         writers = [*self._finishing, *([self._writer] if self._writer else [])]

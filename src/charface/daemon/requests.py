@@ -1,15 +1,14 @@
 """Answers requests. One that needs the disk is answered later, so the stream never waits."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 import msgpack
-from pydantic import Field
 
-from charface.daemon import library
-from charface.documents import Document, Model, validate
+from charface.daemon import calibrating, library
+from charface.daemon.arguments import Arguments, Later
+from charface.documents import Document, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
 from charface.stage.events import Recentre, Retune
@@ -18,27 +17,7 @@ from charface.wire.messages import VERSION, refusal, success, version_fault
 if TYPE_CHECKING:
     from charface.daemon.loop import Daemon
 
-_MOST_PENDING = 16
-
-
-class Later(NamedTuple):
-    """A reply that `finish` makes of the future's result."""
-
-    future: Future[Any]
-    finish: Callable[[Any], Document] | None  # None if the result is the packed reply
-
-
-class _Arguments(Model, extra="ignore"):
-    op: str
-    performer: str | None = None
-    changes: Document | None = None
-    slate: str | None = None
-    phones: bool | None = None
-    take: str = ""
-    fps: Annotated[float, Field(ge=1, le=1000)] = 24
-    smoothing: Literal["live", "offline", "off"] = "offline"
-    pre_roll: bool = False
-    retune: bool = False
+_SLOW, _MOST_PENDING = ("takes", "bake", "sample", "set_rest", "profile"), 80
 
 
 def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
@@ -51,12 +30,14 @@ def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
             raise CharfaceError("A request is one msgpack map, with the keys v and op")
         if fault := version_fault(VERSION, request.get("v")):
             raise CharfaceError(fault)
-        arguments = validate(_Arguments, request, "Request")
+        arguments = validate(Arguments, request, "Request")
         if arguments.op not in _HANDLERS:
             raise CharfaceError(
                 f"This daemon has no request {arguments.op!r:.40} (the nearest is "
                 f"'{nearest(arguments.op, _HANDLERS)}'). If it is a new one, update charface."
             )
+        if arguments.op in _SLOW and len(daemon.pending) >= _MOST_PENDING:
+            raise CharfaceError("The daemon is busy with earlier requests. Try again shortly.")
         result = _HANDLERS[arguments.op](daemon, arguments, now)
     except CharfaceError as error:
         return refusal(str(error))
@@ -71,22 +52,18 @@ def complete(later: Later) -> Document | bytes:
     return success(later.finish(result)) if later.finish else bytes(result)
 
 
-def _status(daemon: "Daemon", request: _Arguments, now: int) -> Document:
+def _status(daemon: "Daemon", request: Arguments, now: int) -> Document:
     return dict(daemon.status(now))
 
 
-def _recentre(daemon: "Daemon", request: _Arguments, now: int) -> Document:
-    names = [performer.name for performer in daemon.stage.performers.values()]
-    if request.performer is not None and request.performer not in names:
-        raise CharfaceError(
-            f"No performer is called {request.performer!r:.60}. There is: "
-            + (", ".join(names) or "nobody")
-        )
+def _recentre(daemon: "Daemon", request: Arguments, now: int) -> Document:
+    if request.performer is not None:
+        calibrating.find_performer(daemon, request.performer)
     daemon.handle(Recentre(now, request.performer))
     return {}
 
 
-def _settings(daemon: "Daemon", request: _Arguments, now: int) -> Document:
+def _settings(daemon: "Daemon", request: Arguments, now: int) -> Document:
     fixed = daemon.settings.model_dump(exclude=set(Tuning.model_fields))
     changes = dict(request.changes or {})
     for key in fixed.keys() & changes.keys():
@@ -97,7 +74,7 @@ def _settings(daemon: "Daemon", request: _Arguments, now: int) -> Document:
     return {"settings": fixed | daemon.stage.recipe.tuning.model_dump()}
 
 
-def _record_start(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+def _record_start(daemon: "Daemon", request: Arguments, now: int) -> Later:
     writer = daemon.recorder.start(request.slate, now, request.phones)
 
     def started(opened: tuple[Path, int]) -> Document:
@@ -107,7 +84,7 @@ def _record_start(daemon: "Daemon", request: _Arguments, now: int) -> Later:
     return Later(writer.opened, started)
 
 
-def _record_stop(daemon: "Daemon", request: _Arguments, now: int) -> Later:
+def _record_stop(daemon: "Daemon", request: Arguments, now: int) -> Later:
     writer = daemon.recorder.stop()
     return Later(
         library.in_background(writer.wait),
@@ -115,26 +92,19 @@ def _record_stop(daemon: "Daemon", request: _Arguments, now: int) -> Later:
     )
 
 
-def _takes(daemon: "Daemon", request: _Arguments, now: int) -> Later:
-    _require_room(daemon)
+def _takes(daemon: "Daemon", request: Arguments, now: int) -> Later:
     names = library.in_background(lambda: library.take_names(daemon.recorder.folder))
     return Later(names, lambda found: {"takes": found})
 
 
-def _bake(daemon: "Daemon", request: _Arguments, now: int) -> Later:
-    _require_room(daemon)
+def _bake(daemon: "Daemon", request: Arguments, now: int) -> Later:
     job = request.model_dump(include={"fps", "smoothing", "pre_roll", "retune"})
     job["recipe"] = daemon.stage.recipe.to_document()
     folder = daemon.recorder.folder
     return Later(library.in_background(lambda: library.bake(folder, request.take, job)), None)
 
 
-def _require_room(daemon: "Daemon") -> None:
-    if len(daemon.pending) >= _MOST_PENDING:
-        raise CharfaceError("The daemon is busy with earlier requests. Try again shortly.")
-
-
-_HANDLERS: dict[str, Callable[["Daemon", _Arguments, int], Document | Later]] = {
+_HANDLERS: dict[str, Callable[["Daemon", Arguments, int], Document | Later]] = {
     "status": _status,
     "recentre": _recentre,
     "settings": _settings,
@@ -142,4 +112,7 @@ _HANDLERS: dict[str, Callable[["Daemon", _Arguments, int], Document | Later]] = 
     "record_stop": _record_stop,
     "takes": _takes,
     "bake": _bake,
+    "sample": calibrating.sample,
+    "profile": calibrating.profile,
+    "set_rest": calibrating.set_rest,
 }

@@ -26,7 +26,7 @@ class Reporter:
         self._names: set[str] = set()
         self._hint_due: int | None = now + _HINT_AFTER if livelink else None
 
-    def status(self, now: int, recording: RecordingStatus | None, disk: list[str]) -> Status:
+    def status(self, now: int, recording: RecordingStatus | None, faults: list[str]) -> Status:
         stage = self._stage
         complaints = stage.complaints.values()
         return {
@@ -39,7 +39,7 @@ class Reporter:
             "livelink": self._livelink,
             "dropped": dict(stage.dropped),
             "recording": recording,
-            "problems": disk + [why for at, why in complaints if now - at < _COMPLAINT_SHOWN_FOR],
+            "problems": faults + [why for at, why in complaints if now - at < _COMPLAINT_SHOWN_FOR],
         }
 
     def _performers(self, now: int) -> list[PerformerStatus]:
@@ -50,6 +50,8 @@ class Reporter:
             performers.append(
                 {
                     "name": one.name,
+                    "source": one.source,
+                    "calibrated": bool(self._stage.recipe.profile_for(one.name, one.source)),
                     "sender": one.sender,
                     "state": "silent" if one.eased else "tracking" if one.tracked else "no face",
                     "rate": max(one.packets - before, 0) * SECOND / (now - since or float("inf")),

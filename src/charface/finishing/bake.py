@@ -15,7 +15,7 @@ from charface.finishing.finisher import Options, finish
 from charface.pipeline.recipe import Recipe
 from charface.stage.events import SECOND
 from charface.takes.inputs import open_recording
-from charface.takes.reader import TakeReader
+from charface.takes.overrides import Overrides
 from charface.takes.timeline import Track
 from charface.wire.messages import refusal, success
 
@@ -24,9 +24,8 @@ MAX_FRAMES = 500_000  # of all performers together; about 170 MB
 
 def bake(job: Document) -> Document:
     recording = open_recording(Path(job["path"]))
-    recorded = isinstance(recording, TakeReader) and recording.opening and not job["retune"]
-    recipe = None if recorded else Recipe.from_document(job["recipe"], "Settings")
-    options = Options(job["smoothing"], job["fps"], recipe, job["pre_roll"])
+    overrides = Overrides(Recipe.from_document(job["recipe"], "Settings"), replace=job["retune"])
+    options = Options(job["smoothing"], job["fps"], overrides, job["pre_roll"])
     tables: dict[Track, list[bytes]] = {}
     frames = 0
     for track, curves in finish(options.timeline(recording), options, lambda _: True):

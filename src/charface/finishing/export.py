@@ -1,7 +1,6 @@
 """Finished curves as CSV files."""
 
 import csv
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TextIO
@@ -10,6 +9,7 @@ import numpy as np
 
 from charface.channels import RAW, WEIGHTS
 from charface.finishing.curves import Curves
+from charface.paths import replacing
 from charface.sources.livelink import FrameTime
 from charface.takes.app_csv import APP_NAMES
 from charface.takes.timeline import Track
@@ -23,15 +23,8 @@ _TIMECODE_BASE = 60
 
 def export(stretches: Stretches, path: Path, kind: Format) -> int:
     """Gives the number of rows. `path` changes only once the whole file is written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            rows = (_write_controls if kind == "controls" else _write_livelink)(stretches, file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    return rows
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        return (_write_controls if kind == "controls" else _write_livelink)(stretches, file)
 
 
 def _write_controls(stretches: Stretches, file: TextIO) -> int:

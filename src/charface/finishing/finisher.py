@@ -1,7 +1,7 @@
 """Turns a performer's frames into finished curves, a stretch at a time, in bounded memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from charface.pipeline.recipe import Recipe
 from charface.stage.events import Frame
 from charface.stage.performer import SILENCE_SECONDS
 from charface.takes.inputs import Recording
+from charface.takes.overrides import Overrides
 from charface.takes.timeline import Timeline, Track
 
 Smoothing = Literal["live", "offline", "off"]
@@ -28,7 +29,7 @@ _LONGEST = 48 * 3600  # seconds that may be resampled
 class Options:
     smoothing: Smoothing | None = None  # None keeps the recorded setting
     fps: float | None = None  # None gives a row for each input frame
-    recipe: Recipe | None = None  # None keeps the recorded settings
+    overrides: Overrides = field(default_factory=Overrides)
     pre_roll: bool = True
     glide: bool = True  # whether a face that comes back does so gradually, as it does live
 
@@ -37,7 +38,11 @@ class Options:
         changes: Document = {} if self.glide and not offline else {"face_loss": {"come_back": 0}}
         if self.smoothing:
             changes["smoothing"] = {"mode": "off" if offline else self.smoothing}
-        return Timeline(recording, self.recipe, changes, self.pre_roll)
+        return Timeline(recording, replace(self.overrides, changes=changes), self.pre_roll)
+
+
+class ChoosePerformer(CharfaceError):
+    names: list[str]
 
 
 class _Row(NamedTuple):
@@ -121,9 +126,11 @@ def finish_one(
     """The stretches of `performer`, who need not be named if there is only one."""
     timeline = options.timeline(recording)
 
-    def choose_one(cause: str) -> CharfaceError:
+    def choose_one(cause: str) -> ChoosePerformer:
         names = ", ".join(repr(name) for track in timeline.tracks for name in track.names)
-        return CharfaceError(f"{recording.path} {cause}. Choose with --performer: {names}")
+        error = ChoosePerformer(f"{recording.path} {cause}. Choose with --performer: {names}")
+        error.names = [track.names[0] for track in timeline.tracks]
+        return error
 
     def wanted(track: Track) -> bool:
         if performer is None and len(timeline.tracks) > 1:

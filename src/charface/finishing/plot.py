@@ -30,7 +30,7 @@ def plot(
     raw, gaps, name = _collect(
         recording, replace(options, smoothing="off", glide=False), performer, span, True
     )
-    finished, _, _ = _collect(recording, options, performer, span, False)
+    finished, _, _ = _collect(recording, replace(options, fps=60), performer, span, False)
     travel = np.ptp(finished[:, 1:], axis=0)
     panels = {}
     for part in _REGIONS:
@@ -61,7 +61,8 @@ def plot(
         axes.spines[["top", "right"]].set_visible(False)
     all_axes[-1].set_xlabel("seconds")
     title = f"{printable(recording.path.name, 60)}, {printable(name, 40)}.   Pale: raw.   "
-    title += f"Line: finished, smoothing {options.smoothing or 'as recorded'}.   Grey: no face."
+    title += f"Line: finished, smoothing {options.smoothing or 'as recorded'}.   "
+    title += "Grey: no face, or no data."
     figure.suptitle(title, parse_math=False)
     output.parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
@@ -92,7 +93,7 @@ def _collect(
         gaps += _runs(unseen & inside, starts, curves.time)
         before, was_tracked = curves.time[-1], curves.tracked[-1]
         if raw:
-            rows[~curves.tracked, 1:] = np.nan
+            rows[~curves.tracked | (curves.time - starts > SILENCE_SECONDS), 1:] = np.nan
         table = np.concatenate([table, _thin(rows[inside], halvings)])
         if len(table) > _MOST_ROWS:
             table, halvings = _thin(table, 1), halvings + 1

@@ -52,6 +52,15 @@ class HeadRest:
     angles: list[float] | None = None
     former: list[float] | None = None  # the rest pose that re-centring glides away from
     rotation: Quaternion = (1.0, 0.0, 0.0, 0.0)
+    given: list[float] | None = None  # the rest pose that a profile last gave
+
+    def adopt(self, given: list[float] | None) -> None:
+        """Use a profile's rest pose, until the next re-centring."""
+        self.given = given
+        if given is None:
+            self.recentre()
+        else:
+            self.frames, self.angles, self.rotation = REST_FRAMES, given, quaternion(*given)
 
     def recentre(self) -> None:
         self.frames, self.total, self.former = 0, [0.0, 0.0, 0.0], self.angles

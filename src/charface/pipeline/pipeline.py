@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from charface.pipeline.derived import derive
 from charface.pipeline.filter import OneEuroFilter
 from charface.pipeline.head import REST_FRAMES, HeadRest
 from charface.pipeline.presence import Presence
-from charface.pipeline.recipe import Recipe
+from charface.pipeline.profile import Calibration
+from charface.pipeline.recipe import Recipe, Setup
+from charface.pipeline.webcam import GazeHold, free_the_lips
 
 _MEASURED = slice(len(RAW))
 _YAW, _PITCH, _ROLL = range(HEAD.start, HEAD.stop)
+_JAW, _CLOSE = SLOT["JawOpen"], SLOT["MouthClose"]
 _LOW = np.array([0.0 if name in WEIGHTS else -math.pi for name in RAW])
 _HIGH = np.array([1.0 if name in WEIGHTS else math.pi for name in RAW])
 _MIRROR_SLOTS = np.array([SLOT[opposite(name)] for name in RAW])
@@ -28,30 +32,47 @@ class Pipeline:
     filter: OneEuroFilter = field(default_factory=OneEuroFilter)
     head: HeadRest = field(default_factory=HeadRest)
     presence: Presence = field(default_factory=Presence)
+    gaze: GazeHold = field(default_factory=GazeHold)
 
-    def face(self, raw: Floats, seconds: float, recipe: Recipe, mirrored: bool) -> Floats:
+    def face(self, raw: Floats, seconds: float, recipe: Recipe, setup: Setup) -> Floats:
         """The pose for 61 finite channels, measured `seconds` after the frame before."""
         raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
         if self.presence.lost_for is not None:
             self.filter.value = None  # what it remembers is from before the gap
         pose = np.empty(len(POSE))
-        pose[_MEASURED] = self.filter.step(raw, seconds, recipe.cutoffs)
+        if setup.calibration is None:
+            pose[_MEASURED] = self.filter.step(raw, seconds, setup.cutoffs)
+        else:
+            pose[_MEASURED] = self._calibrate_and_filter(raw, seconds, setup, setup.calibration)
         cells: Any = pose.data  # single numbers go in and out of a memoryview much faster
 
-        if self.head.frames < REST_FRAMES:
-            self.head.learn(raw[HEAD].tolist())
-        yaw, pitch, roll = self.head.relative(cells[_YAW], cells[_PITCH], cells[_ROLL])
-        yaw_gain, pitch_gain, roll_gain = recipe.head_gains
-        cells[_YAW], cells[_PITCH], cells[_ROLL] = (
-            yaw * yaw_gain,
-            pitch * pitch_gain,
-            roll * roll_gain,
-        )
+        head, given = self.head, setup.calibration.head_rest if setup.calibration else None
+        if given != head.given:
+            head.adopt(given)
+        if head.frames < REST_FRAMES:
+            head.learn(raw[HEAD].tolist())
+        turn = head.relative(cells[_YAW], cells[_PITCH], cells[_ROLL])
+        cells[_YAW], cells[_PITCH], cells[_ROLL] = map(mul, turn, recipe.head_gains)
 
-        if mirrored:
+        if setup.mirrored:
             pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS
         derive(cells, recipe.gains)
         return self.presence.found(pose, seconds, recipe.tuning.face_loss)
+
+    def _calibrate_and_filter(
+        self, raw: Floats, seconds: float, setup: Setup, calibration: Calibration
+    ) -> Floats:
+        channels = calibration(raw)  # with the lip ratio in MouthClose's slot
+        if calibration.corrects_webcam:
+            self.gaze.step(channels, seconds)
+            free_the_lips(channels)
+        if setup.source == "livelink":
+            channels[_CLOSE] *= channels[_JAW]
+            return self.filter.step(channels, seconds, setup.cutoffs)
+        # The ratio leaps when lips meet, so it passes the filter in the one frame that an m lasts.
+        channels = self.filter.step(channels, seconds, setup.cutoffs).copy()
+        channels[_CLOSE] *= channels[_JAW]
+        return channels
 
     def no_face(self, seconds: float, recipe: Recipe) -> Floats:
         return self.presence.lost(seconds, recipe.tuning.face_loss)

@@ -2,29 +2,49 @@
 
 import math
 import zlib
-from typing import Self
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from charface.channels import DERIVED, POSE, RAW, SLOT, WEIGHTS, region, smoothing_group
+from charface.channels import DERIVED, POSE, RAW, SLOT, WEIGHTS, Source, region, smoothing_group
 from charface.documents import Document, merge, require_version, validate
 from charface.pipeline.filter import Cutoffs
 from charface.pipeline.mapping import MAPPING_VERSION, Mapper, Mapping
-from charface.pipeline.tuning import Tuning
+from charface.pipeline.profile import PROFILE_VERSION, Calibration, Profile
+from charface.pipeline.tuning import Smoothing, Tuning, WebcamSmoothing
 
 # Raise this whenever the same input and recipe would give other numbers. Takes store it.
 REVISION = 1
 
 
-class Recipe:
-    """A tuning and a mapping. It never changes: new settings make a new recipe."""
+class Setup(NamedTuple):
+    """The part of a recipe that depends on who performs, and in front of what."""
 
-    def __init__(self, tuning: Tuning, mapping: Mapping) -> None:
+    source: Source
+    cutoffs: Cutoffs | None
+    mirrored: bool
+    calibration: Calibration | None  # None for a phone with no profile
+
+
+class Recipe:
+    """A tuning, a mapping and profiles. It never changes: new settings make a new recipe."""
+
+    def __init__(
+        self,
+        tuning: Tuning,
+        mapping: Mapping,
+        profiles: Iterable[Profile] = (),
+        profile: Profile | None = None,
+    ) -> None:
+        """`profiles` apply by performer and source. `profile` applies to everyone instead."""
         self.tuning = tuning
         self.mapping = mapping
+        self.profiles = {(each.performer, each.source): each for each in profiles}
+        self.profile = profile
+        self._setups: dict[tuple[str, Source], Setup] = {}
         self.controls = tuple(mapping.axes)
         self.layout = zlib.crc32("\n".join(self.controls).encode())
-        self.cutoffs = _cutoffs(tuning) if tuning.smoothing.mode == "live" else None
         self.gains = [_gain(tuning, channel) for channel in POSE]
         self.head_gains = tuple(
             -axis.gain if axis.invert else axis.gain
@@ -32,27 +52,62 @@ class Recipe:
         )
         self.map = Mapper(mapping, np.array(self.gains), soft=tuning.blend == "soft")
 
-    def mirrors(self, performer: str) -> bool:
-        mirror = self.tuning.mirror
-        return mirror.performers.get(performer, mirror.livelink)
+    def profile_for(self, performer: str, source: Source) -> Profile | None:
+        return self.profile or self.profiles.get((performer, source))
 
-    def changed(self, changes: Document) -> Self:
-        """This recipe with some of its tuning replaced."""
+    def setup(self, performer: str, source: Source) -> Setup:
+        if known := self._setups.get((performer, source)):
+            return known
+        if len(self._setups) > 1000:  # senders come and go all day
+            self._setups.clear()
+        smoothing, mirror, webcam = self.tuning.smoothing, self.tuning.mirror, source == "webcam"
+        profile = self.profile_for(performer, source)
+        self._setups[performer, source] = setup = Setup(
+            source,
+            _cutoffs(smoothing.webcam if webcam else smoothing)
+            if smoothing.mode == "live"
+            else None,
+            mirror.performers.get(performer, getattr(mirror, source)),
+            Calibration(profile, source) if profile or webcam else None,
+        )
+        return setup
+
+    def changed(self, changes: Document, profile: Profile | None = None) -> Self:
+        """This recipe with some of its tuning replaced, and perhaps a profile for everyone."""
         tuning = validate(Tuning, merge(self.tuning.model_dump(), changes), "Settings")
-        return type(self)(tuning, self.mapping)
+        return type(self)(tuning, self.mapping, self.profiles.values(), profile or self.profile)
+
+    def including(self, profile: Profile) -> Self:
+        """This recipe with one performer's profile added or replaced."""
+        return type(self)(
+            self.tuning, self.mapping, [*self.profiles.values(), profile], self.profile
+        )
 
     def to_document(self) -> Document:
-        return {"tuning": self.tuning.model_dump(), "mapping": self.mapping.model_dump()}
+        return {
+            "tuning": self.tuning.model_dump(),
+            "mapping": self.mapping.model_dump(),
+            "profiles": [each.model_dump() for each in self.profiles.values()],
+            "profile": self.profile and self.profile.model_dump(),
+        }
 
     @classmethod
     def from_document(cls, document: Document, origin: object) -> Self:
+        def profile(stored: Document) -> Profile:
+            require_version(stored, PROFILE_VERSION, origin)
+            return validate(Profile, stored, origin)
+
         require_version(document["mapping"], MAPPING_VERSION, origin)
-        tuning = validate(Tuning, document["tuning"], origin)
-        return cls(tuning, validate(Mapping, document["mapping"], origin))
+        return cls(
+            validate(Tuning, document["tuning"], origin),
+            validate(Mapping, document["mapping"], origin),
+            map(profile, document.get("profiles", ())),
+            profile(document["profile"]) if document.get("profile") else None,
+        )
 
 
-def _cutoffs(tuning: Tuning) -> Cutoffs:
-    groups = [getattr(tuning.smoothing, smoothing_group(channel)) for channel in RAW]
+def _cutoffs(smoothing: Smoothing | WebcamSmoothing) -> Cutoffs:
+    groups = [getattr(smoothing, smoothing_group(channel)) for channel in RAW]
     table = np.array([(group.min_cutoff, group.beta, group.d_cutoff) for group in groups])
     return Cutoffs(*(math.tau * table).T.copy())
 

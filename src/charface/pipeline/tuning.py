@@ -33,6 +33,16 @@ class OneEuro(Model):
     d_cutoff: Hertz
 
 
+class WebcamSmoothing(Model):
+    """A webcam is noisier than a phone, and has half as many frames to follow a motion with."""
+
+    blink: OneEuro = OneEuro(min_cutoff=1.5, beta=15.0, d_cutoff=10.0)
+    mouth: OneEuro = OneEuro(min_cutoff=0.8, beta=6.0, d_cutoff=8.0)
+    gaze: OneEuro = OneEuro(min_cutoff=0.5, beta=4.0, d_cutoff=3.0)
+    brows: OneEuro = OneEuro(min_cutoff=0.5, beta=3.0, d_cutoff=3.0)
+    head: OneEuro = OneEuro(min_cutoff=0.5, beta=8.0, d_cutoff=3.0)
+
+
 class Smoothing(Model):
     mode: Annotated[Literal["live", "off"], AnyCase] = "live"
     # A low d_cutoff keeps the filter open just after a blink, so the lid settles at once.
@@ -41,10 +51,12 @@ class Smoothing(Model):
     gaze: OneEuro = OneEuro(min_cutoff=0.5, beta=15.0, d_cutoff=6.0)
     brows: OneEuro = OneEuro(min_cutoff=0.3, beta=10.0, d_cutoff=6.0)
     head: OneEuro = OneEuro(min_cutoff=0.5, beta=20.0, d_cutoff=4.0)
+    webcam: WebcamSmoothing = WebcamSmoothing()
 
 
 class Mirror(Model):
     livelink: bool = False
+    webcam: bool = False
     performers: dict[str, bool] = Field(default_factory=dict)
 
 

@@ -51,6 +51,7 @@ class Packet(NamedTuple):
     subject: str
     time: FrameTime
     channels: Floats | None  # in the order of `channels.RAW`; None with no face in view
+    camera_time: tuple[float, int] | None = None  # a webcam's: seconds, and pictures skipped
 
 
 class BadPacket(Exception):

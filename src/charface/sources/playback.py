@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from charface.stage.events import Datagram, Event, Restore
+from charface.stage.events import Event, Input, Restore
 
 
 class Playback:
@@ -18,7 +18,7 @@ class Playback:
         self._waiting: list[Event] = []
         for event in self._events:
             self._waiting.append(event)
-            if isinstance(event, Datagram):
+            if isinstance(event, Input):
                 break
         self._shift = start - self._waiting[-1].time if self._waiting else 0
 
@@ -34,6 +34,6 @@ class Playback:
         if isinstance(event, Restore):
             performers = [state | {"sender": self._name} for state in event.performers]
             event = event._replace(performers=performers)
-        elif isinstance(event, Datagram):
+        elif isinstance(event, Input):
             event = event._replace(sender=self._name)
         return event._replace(time=event.time + self._shift)

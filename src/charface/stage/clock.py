@@ -50,6 +50,13 @@ class SenderClock:
                 del self.seen[next(iter(self.seen))]
         return max(waited if seconds is None else seconds, _SHORTEST_STEP)
 
+    def camera_step(self, stamp: float, skipped: int, waited: float) -> float:
+        """A camera's clock is always right, except that it starts anew with its tracker."""
+        step = waited if self.newest is None else stamp - self.newest
+        self.newest = stamp
+        self.lost += skipped
+        return max(step if 0 < step < waited + _LONGEST_UNCHECKED_STEP else waited, _SHORTEST_STEP)
+
     def _forward(self, step: float, waited: float) -> float | None:
         """`step` if it can be believed."""
         if self.trust < _TRUSTED:

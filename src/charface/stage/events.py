@@ -23,6 +23,14 @@ class Datagram(NamedTuple):
     data: bytes
 
 
+class Sighting(NamedTuple):
+    """What the webcam's tracker saw: a packed `sources.webcam.Picture`."""
+
+    time: int
+    data: bytes
+    sender: str = "webcam"
+
+
 class Retune(NamedTuple):
     time: int
     recipe: Recipe
@@ -40,7 +48,8 @@ class Restore(NamedTuple):
     performers: list[Document]
 
 
-Event = Datagram | Retune | Recentre | Restore
+Input = Datagram | Sighting
+Event = Input | Retune | Recentre | Restore
 
 
 class Frame(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from charface.channels import HEAD, Floats
+from charface.channels import HEAD, Floats, Source
 from charface.pipeline.head import quaternion
 from charface.pipeline.pipeline import Pipeline
 from charface.pipeline.recipe import Recipe
@@ -26,6 +26,7 @@ class Performer:
     sender: str
     heard: int  # when the last accepted packet arrived
     frame_time: int
+    source: Source = "livelink"
     former_subject: str | None = None
     renamed: int = 0
     tracked: bool = False
@@ -38,7 +39,11 @@ class Performer:
 
     def hear(self, packet: Packet, checksum: int, time: int, recipe: Recipe) -> Frame | None:
         """The packet's frame, or None if it is a duplicate or came late."""
-        seconds = self.clock.step(packet.time.seconds(), checksum, (time - self.heard) / SECOND)
+        waited = (time - self.heard) / SECOND
+        if packet.camera_time:
+            seconds: float | None = self.clock.camera_step(*packet.camera_time, waited)
+        else:
+            seconds = self.clock.step(packet.time.seconds(), checksum, waited)
         if seconds is None:
             return None
         if self.packets:
@@ -50,7 +55,9 @@ class Performer:
         if packet.channels is None:
             pose = self.pipeline.no_face(seconds, recipe)
         else:
-            pose = self.pipeline.face(packet.channels, seconds, recipe, recipe.mirrors(self.name))
+            pose = self.pipeline.face(
+                packet.channels, seconds, recipe, recipe.setup(self.name, self.source)
+            )
         return self._frame(time, packet, pose, recipe)
 
     def next_easing(self, recipe: Recipe) -> int | None:

@@ -14,6 +14,7 @@ from charface.pipeline.filter import OneEuroFilter
 from charface.pipeline.head import HeadRest
 from charface.pipeline.pipeline import Pipeline
 from charface.pipeline.presence import Presence
+from charface.pipeline.webcam import GazeHold
 from charface.stage.clock import SenderClock
 from charface.stage.performer import Performer
 
@@ -32,6 +33,7 @@ def thaw(state: Document, now: int) -> Performer:
         OneEuroFilter(**_with_arrays(stages["filter"])),
         HeadRest(**stages["head"]),
         Presence(**_with_arrays(stages["presence"])),
+        GazeHold(**_with_arrays(stages.get("gaze", {}))),
     )
     clock = SenderClock(**state["clock"] | {"seen": dict(state["clock"]["seen"])})
     times = {key: state[key] + now for key in _TIMES}

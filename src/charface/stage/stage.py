@@ -5,8 +5,19 @@ from collections import Counter
 from itertools import count
 
 from charface.pipeline.recipe import Recipe
+from charface.sources import webcam
 from charface.sources.livelink import BadPacket, Packet, decode
-from charface.stage.events import SECOND, Datagram, Event, Frame, Recentre, Restore, Retune
+from charface.stage.events import (
+    SECOND,
+    Datagram,
+    Event,
+    Frame,
+    Input,
+    Recentre,
+    Restore,
+    Retune,
+    Sighting,
+)
 from charface.stage.performer import SILENCE, Performer
 from charface.stage.snapshot import freeze, thaw
 
@@ -27,7 +38,7 @@ class Stage:
     def apply(self, event: Event) -> list[Frame]:
         """The frames of the silence before `event`, then its own."""
         frames = self.advance(event.time) if event.time >= self.due else []
-        if isinstance(event, Datagram):
+        if isinstance(event, (Datagram, Sighting)):
             try:
                 frames += self._hear(event)
             except BadPacket as fault:
@@ -55,7 +66,7 @@ class Stage:
                 self.due = min(self.due, performer.heard + IDLE_LIMIT if due is None else due)
         return frames
 
-    def refuse(self, datagram: Datagram, fault: BadPacket) -> None:
+    def refuse(self, datagram: Input, fault: BadPacket) -> None:
         self.dropped[fault.cause] += 1
         reason = f"Dropping a packet from {datagram.sender}: {fault}"
         self.complaints[fault.cause] = datagram.time, reason
@@ -63,9 +74,9 @@ class Stage:
     def snapshot(self, now: int) -> Restore:
         return Restore(now, [freeze(performer, now) for performer in self.performers.values()])
 
-    def _hear(self, datagram: Datagram) -> list[Frame]:
-        time, sender, data = datagram
-        packet = decode(data)
+    def _hear(self, datagram: Input) -> list[Frame]:
+        time, data = datagram.time, datagram.data
+        packet = decode(data) if isinstance(datagram, Datagram) else webcam.decode(data)
         performer = self.performers.get((packet.device, packet.subject))
         performer = performer or self._admit(packet, datagram)
         frame = performer.hear(packet, zlib.crc32(data), time, self.recipe)
@@ -74,10 +85,10 @@ class Stage:
         if frame is None:
             self.dropped["stale"] += 1
             return []
-        performer.sender = sender
+        performer.sender = datagram.sender
         return [frame]
 
-    def _admit(self, packet: Packet, datagram: Datagram) -> Performer:
+    def _admit(self, packet: Packet, datagram: Input) -> Performer:
         time = datagram.time
         performer = self._renamed(packet, time)
         for key, other in list(self.performers.items()):
@@ -89,6 +100,7 @@ class Stage:
         name = self._free_name(packet.subject)
         if performer is None:
             performer = Performer(packet.device, packet.subject, name, "", time, time - SECOND)
+            performer.source = "webcam" if packet.camera_time else "livelink"
         else:
             performer.former_subject, performer.renamed = performer.subject, time
             performer.subject, performer.name = packet.subject, name

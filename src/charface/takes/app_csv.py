@@ -95,6 +95,8 @@ class AppCsv:
     def _read_header(self, lines: Iterator[tuple[int, str]]) -> tuple[str, int, dict[int, int]]:
         """The separator, the timecode's column, and each channel's column by its slot."""
         for number, line in islice(lines, _LINES_TO_FIND_THE_HEADER):
+            if "\0" in line:
+                break
             separator = max(",;\t|", key=line.count)
             names = [re.sub(r"[\W_]", "", cell).lower() for cell in _split(line, separator)]
             if "headqw" in names:
@@ -102,8 +104,8 @@ class AppCsv:
             if "timecode" in names and sum(name.lower() in names for name in WEIGHTS) > 1:
                 return separator, names.index("timecode"), self._find_columns(number, names)
         raise CharfaceError(
-            f"{self.path} is not a take, a pcap or a Live Link Face CSV: no line has the column "
-            "names Timecode and EyeBlinkLeft. From a spreadsheet, save it as CSV UTF-8."
+            f"{self.path} is not a take, a pcap, a video or a Live Link Face CSV: no line has "
+            "the columns Timecode and EyeBlinkLeft. From a spreadsheet, save it as CSV UTF-8."
         )
 
     def _find_columns(self, line: int, names: list[str]) -> dict[int, int]:

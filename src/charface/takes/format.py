@@ -15,6 +15,7 @@ MAX_CHUNK_BYTES = 32 * 2**20
 
 # Fixed, so that messages still make sense when the chunk that declared their channel is damaged.
 EVENTS_CHANNEL = 1
+WEBCAM_CHANNEL = 2
 FIRST_LIVELINK_CHANNEL = 256  # one for each sender's address
 
 

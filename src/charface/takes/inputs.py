@@ -1,19 +1,18 @@
 """Every kind of recording, read as the same events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from charface.documents import Document
 from charface.errors import CharfaceError
-from charface.pipeline.recipe import Recipe
-from charface.stage.events import Event, Retune
+from charface.stage.events import Event
+from charface.takes import video
 from charface.takes.app_csv import AppCsv
 from charface.takes.app_folder import DESCRIPTION, open_take_folder
 from charface.takes.format import MAGIC
 from charface.takes.reader import TakeReader
 
-_SUFFIXES = (".mcap", ".csv", ".pcap", ".pcapng")
+_SUFFIXES = (".mcap", ".csv", ".pcap", ".pcapng", *video.SUFFIXES)
 _CAPTURE_MAGICS = {
     magic[::order]
     for magic in (b"\xa1\xb2\xc3\xd4", b"\xa1\xb2\x3c\x4d", b"\x0a\x0d\x0d\x0a")
@@ -42,6 +41,8 @@ def open_recording(path: Path) -> Recording:
         from charface.takes.capture import Capture  # dpkt is slow to import
 
         return Capture(path)
+    if path.suffix.lower() in video.SUFFIXES or start[4:] == b"ftyp":
+        return video.Video(path)
     if start.startswith(b"PK\x03\x04"):
         raise CharfaceError(f"{path} is a zip or a workbook. Unzip the take, or save it as CSV.")
     return AppCsv(path)
@@ -56,14 +57,3 @@ def recordings_in(folder: Path) -> list[Path]:
         or (path / DESCRIPTION).is_file()
     ]
     return sorted(found, key=lambda path: (path.stat().st_mtime, path.name))
-
-
-def with_settings(
-    events: Iterable[Event], recipe: Recipe | None, changes: Document
-) -> Iterator[Event]:
-    """`events` with `recipe` in place of the recorded ones, and `changes` laid over either."""
-    for event in events:
-        if isinstance(event, Retune):
-            yield Retune(event.time, (recipe or event.recipe).changed(changes))
-        else:
-            yield event

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,13 +17,14 @@ from charface import __version__
 from charface.documents import require_version
 from charface.errors import CharfaceError
 from charface.pipeline.recipe import REVISION
-from charface.stage.events import SECOND, Datagram, Event, Restore, Retune
+from charface.stage.events import SECOND, Datagram, Event, Restore, Retune, Sighting
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,
     MAGIC,
     MAX_CHUNK_BYTES,
     TAKE_VERSION,
+    WEBCAM_CHANNEL,
     Note,
     Opening,
     unpack_note,
@@ -36,6 +38,7 @@ _BEFORE_SIGNATURE = 12
 _FOOTER_BYTES = 50
 _SEARCH_BYTES = 256
 _MAX_WARNINGS = 20
+_RECORDS_TO_FIND_THE_OPENING = 50_000
 
 
 class TakeReader:
@@ -46,12 +49,14 @@ class TakeReader:
         self.warnings: list[str] = []
         self.progress = 0.0
         with path.open("rb") as file:
-            ours = b"charface" in file.read(64)
+            start = file.read(64)
             self._size = size = file.seek(0, 2)
             file.seek(max(size - len(MAGIC), 0))
             self.ended_cleanly = size > len(MAGIC) and file.read() == MAGIC
             self.opening = self._find_opening(file)
-        if self.opening is None and not ours:
+            # Another program's MCAP has a whole header. A damaged take may have only its chunks.
+            beheaded = not start.startswith(MAGIC + b"\x01") and next(_records(file), None)
+        if not (self.opening or b"charface" in start or beheaded):
             cause = "it is empty" if size == 0 else "it is not a charface take"
             raise CharfaceError(f"Cannot read {path}: {cause}")
 
@@ -92,19 +97,22 @@ class TakeReader:
             expected, last = record.sequence + 1, time
             if record.channel_id >= FIRST_LIVELINK_CHANNEL:
                 yield Datagram(time, senders.get(record.channel_id, "unknown"), record.data)
+            elif record.channel_id == WEBCAM_CHANNEL:
+                yield Sighting(time, record.data)
             elif (note := self._note(record)) and not isinstance(note, Opening):
                 yield note
         ending = f"{(last - start) / SECOND:.2f} s"
         if not self.ended_cleanly:
-            self.warnings.append(f"it did not end cleanly: anything after {ending} is missing")
+            self.warnings.append(
+                f"it did not end cleanly, or is still recording: all after {ending} is missing"
+            )
         elif len(file.read(_FOOTER_BYTES + 1)) > _FOOTER_BYTES:
             self.warnings.append(f"its end is damaged: anything after {ending} is missing")
 
     def _find_opening(self, file: BinaryIO) -> Opening | None:
-        for record in _records(file):
-            if isinstance(record, Message):
-                note = self._note(record)
-                return note if isinstance(note, Opening) else None
+        for record in islice(_records(file), _RECORDS_TO_FIND_THE_OPENING):
+            if isinstance(record, Message) and isinstance(note := self._note(record), Opening):
+                return note
         return None
 
     def _note(self, message: Message) -> Note | None:

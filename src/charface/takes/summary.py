@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from charface.stage.events import Frame
 from charface.stage.performer import SILENCE_SECONDS
 from charface.takes.inputs import Recording
+from charface.takes.overrides import Overrides
 from charface.takes.timeline import Timeline, Track
 
 GAPS_KEPT = 10
@@ -65,7 +66,7 @@ class Summary:
 
 
 def summarise(recording: Recording) -> Summary:
-    timeline = Timeline(recording, changes={"smoothing": {"mode": "off"}})
+    timeline = Timeline(recording, Overrides(changes={"smoothing": {"mode": "off"}}))
     performers: dict[Track, PerformerSummary] = {}
     for track, seconds, frame in timeline:
         if packet := frame.packet:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from charface.documents import Document
+from charface.channels import Source
 from charface.errors import CharfaceError
-from charface.pipeline.recipe import Recipe
 from charface.settings import Settings
 from charface.stage.events import SECOND, Frame
 from charface.stage.stage import Stage
-from charface.takes.inputs import Recording, with_settings
+from charface.takes.inputs import Recording
+from charface.takes.overrides import Overrides
 from charface.takes.reader import TakeReader
 
 
@@ -22,6 +22,10 @@ class Track:
     seconds: float = 0.0  # from `first` to `last`
     seq: int = 0
     names: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> Source:
+        return "webcam" if self.first.packet and self.first.packet.camera_time else "livelink"
 
     def timecode_seconds(self) -> float | None:
         """The time of day of the first frame, by the sender's clock."""
@@ -41,17 +45,13 @@ class Track:
 
 class Timeline:
     def __init__(
-        self,
-        recording: Recording,
-        recipe: Recipe | None = None,
-        changes: Document | None = None,
-        pre_roll: bool = True,
+        self, recording: Recording, overrides: Overrides | None = None, pre_roll: bool = True
     ) -> None:
-        """`recipe` replaces the recorded settings, and `changes` are laid over either."""
+        overrides = overrides or Overrides()
         self.recording = recording
-        self.stage = Stage((recipe or Settings().recipe()).changed(changes or {}))
+        self.stage = Stage(overrides.over(overrides.present or Settings().recipe()))
         self.tracks: list[Track] = []
-        self._events = with_settings(recording.events(), recipe, changes or {})
+        self._events = overrides.applied(recording.events())
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
         self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0
@@ -69,7 +69,7 @@ class Timeline:
 
     def nobody(self) -> CharfaceError:
         """The error for a recording that gave no frames."""
-        causes = [why for _, why in self.stage.complaints.values()] + self.recording.warnings
+        causes = [why for _, why in self.stage.complaints.values()] + self.recording.warnings[::-1]
         because = f" ({causes[0]})" if causes else ""
         return CharfaceError(f"{self.recording.path} holds no performance{because}")
 

@@ -10,7 +10,7 @@ from io import FileIO
 from pathlib import Path
 
 from charface.errors import CharfaceError
-from charface.stage.events import Datagram, Event
+from charface.stage.events import Event, Input
 from charface.takes.encoder import TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take
@@ -40,7 +40,7 @@ class TakeWriter:
 
     def put(self, event: Event) -> None:
         self._numbered += 1
-        if isinstance(event, Datagram) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+        if isinstance(event, Input) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             self.dropped += 1
             return
         self._bytes_in += _cost(event)
@@ -108,4 +108,4 @@ class TakeWriter:
 
 def _cost(event: Event) -> int:
     """Roughly the bytes that `event` takes, in memory or in a chunk."""
-    return 250 + len(event.data) if isinstance(event, Datagram) else 20_000
+    return 250 + len(event.data) if isinstance(event, Input) else 20_000

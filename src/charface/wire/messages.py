@@ -12,6 +12,8 @@ STATUS_TOPIC = b"status"
 
 class PerformerStatus(TypedDict):
     name: str
+    source: Literal["livelink", "webcam"]
+    calibrated: bool
     sender: str
     state: Literal["tracking", "no face", "silent"]
     rate: float  # packets a second

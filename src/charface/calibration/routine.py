@@ -1,0 +1,47 @@
+"""The range-of-motion routine: what to ask for, and which channels each pose should move."""
+
+from typing import NamedTuple
+
+from charface.calibration.learn import SCALED
+from charface.channels import Source
+
+# MediaPipe has no score for these, or one that never moves.
+_UNSEEN_BY_WEBCAM = ("TongueOut", "CheekPuff", "CheekSquint", "NoseSneer", "JawForward")
+
+_POSES = {
+    "Close both eyes, and open them again": ("EyeBlink",),
+    "Look amazed: eyes wide, brows up": ("EyeWide", "BrowInnerUp", "BrowOuterUp"),
+    "Scowl: brows down, squint, wrinkle your nose": ("BrowDown", "EyeSquint", "NoseSneer"),
+    "Smile widely, showing your teeth": (
+        "MouthSmile",
+        "MouthDimple",
+        "CheekSquint",
+        "MouthUpperUp",
+    ),
+    "Open your mouth wide, then bare your lower teeth": (
+        "JawOpen",
+        "MouthLowerDown",
+        "MouthStretch",
+    ),
+    "Sulk: corners down, chin up": ("MouthFrown", "MouthShrug"),
+    "Kiss, then say a big 'oh'": ("MouthPucker", "MouthFunnel"),
+    "Move your mouth and jaw left, then right": ("MouthLeft", "MouthRight", "JawLeft", "JawRight"),
+    "Press your lips together, then roll them in": ("MouthPress", "MouthRoll"),
+    "Puff your cheeks, push your jaw out, show your tongue": (
+        "CheekPuff",
+        "JawForward",
+        "TongueOut",
+    ),
+}
+
+
+class Step(NamedTuple):
+    prompt: str
+    channels: list[str]
+
+
+def routine(source: Source, taught: bool) -> list[Step]:
+    unseen = _UNSEEN_BY_WEBCAM[: 1 if taught else None] if source == "webcam" else ()
+    seen = [name for name in SCALED if not name.startswith(unseen)]
+    steps = [Step(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()]
+    return [step for step in steps if step.channels]

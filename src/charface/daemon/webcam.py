@@ -1,0 +1,100 @@
+"""Keeps a tracker running, and hands its sightings to the daemon's loop."""
+
+import contextlib
+import logging
+import queue
+import socket
+import threading
+import time
+from pathlib import Path
+
+from charface.errors import CharfaceError
+from charface.sources.webcam import Picture
+from charface.webcam.job import Job
+from charface.webcam.process import TrackerProcess
+
+log = logging.getLogger("charface")
+
+_RETRY_AFTER = 1.0  # seconds
+_HUNG_AFTER, _HUNG_AT_START_AFTER = 10.0, 60.0
+
+
+class Webcam:
+    """`wakeup` becomes readable when there is something to `collect`."""
+
+    def __init__(self, job: Job) -> None:
+        self.problem: str | None = None
+        self.wakeup, self._bell = socket.socketpair()
+        self._sightings: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._job = job
+        self._tracker: TrackerProcess | None = None
+        self._film: str | None = None
+        self._deadline = float("inf")
+        self._hung = False
+        self._closing = threading.Event()
+        self._lock = threading.Lock()  # a new tracker must not miss a change of film, or the close
+        self._thread = threading.Thread(target=self._supervise, name="webcam", daemon=True)
+        self._thread.start()
+
+    def collect(self) -> list[bytes]:
+        return [self._sightings.get() for _ in self.wakeup.recv(64)]
+
+    def tend(self, film: Path | None) -> None:
+        """Call this several times a second, with where the video is to be saved just now."""
+        with self._lock:
+            wanted = str(film) if film else None
+            if self._tracker and wanted != self._film:
+                self._tracker.tell(wanted)
+            self._film = wanted
+            if self._tracker and time.monotonic() > self._deadline:
+                self._hung = True
+                self._tracker.kill()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closing.set()
+        if tracker := self._tracker:
+            tracker.close()
+        self.wakeup.close()
+        self._thread.join(5)
+        self._bell.close()
+
+    def _supervise(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self._run_once()
+            except (CharfaceError, OSError) as error:
+                cause = "The tracker stopped answering" if self._hung else error
+                self._report(f"Webcam: {cause}. Trying again")
+                self._closing.wait(_RETRY_AFTER)
+            else:
+                self._report(f"Webcam: {self._job.label} has ended")
+                return
+
+    def _run_once(self) -> None:
+        self._deadline, self._hung = time.monotonic() + _HUNG_AT_START_AFTER, False
+        tracker, last, warning = TrackerProcess(self._job), None, None
+        with contextlib.closing(tracker):
+            with self._lock:
+                if self._closing.is_set():
+                    return
+                self._tracker = tracker
+                tracker.tell(self._film)
+            try:
+                for kind, value in tracker.messages():
+                    self._deadline = time.monotonic() + _HUNG_AFTER
+                    if kind == "picture":
+                        self._sightings.put(last := value)
+                        self._bell.send(b".")
+                        self._report(warning if self._film else None)
+                    elif kind == "warning":
+                        warning = f"Webcam: {value}"
+            finally:
+                self._tracker = None
+                if last and self._job.is_file:  # a restart goes on from there
+                    self._job = self._job._replace(start=Picture.unpack(last).seconds + 1e-6)
+
+    def _report(self, problem: str | None) -> None:
+        if problem != self.problem and not self._closing.is_set():
+            log.warning("%s", problem or "The webcam works again")
+            self.problem = problem

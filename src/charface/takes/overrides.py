@@ -1,0 +1,27 @@
+"""Which settings a recording is processed with."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from charface.documents import Document
+from charface.pipeline.profile import Profile
+from charface.pipeline.recipe import Recipe
+from charface.stage.events import Event, Retune
+
+
+@dataclass(frozen=True)
+class Overrides:
+    present: Recipe | None = None  # for a recording that has none; None means the defaults
+    replace: bool = False  # use `present` in place of a take's own, too
+    changes: Document = field(default_factory=dict)  # laid over whichever is used
+    profile: Profile | None = None  # likewise, for every performer
+
+    def over(self, recipe: Recipe) -> Recipe:
+        chosen = self.present if self.replace and self.present else recipe
+        return chosen.changed(self.changes, self.profile)
+
+    def applied(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            yield (
+                Retune(event.time, self.over(event.recipe)) if isinstance(event, Retune) else event
+            )

@@ -1,0 +1,1 @@
+"""The webcam tracker. It runs in a process of its own: only that imports MediaPipe and OpenCV."""

@@ -1,0 +1,105 @@
+"""Pictures from a camera, a stream or a file."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import cv2
+
+from charface.errors import CharfaceError
+from charface.webcam.job import Job
+
+BACKENDS = {
+    "auto": cv2.CAP_ANY,
+    "msmf": cv2.CAP_MSMF,
+    "dshow": cv2.CAP_DSHOW,
+    "v4l2": cv2.CAP_V4L2,
+    "avfoundation": cv2.CAP_AVFOUNDATION,
+}
+_STREAM_PATIENCE_MS = 5000
+
+
+class Shot(NamedTuple):
+    number: int
+    seconds: float
+    captured: int  # nanoseconds on the daemon's clock
+    image: Any  # (height, width, 3) BGR
+
+
+class Camera:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        if job.is_file:
+            self._capture = cv2.VideoCapture(job.source, cv2.CAP_FFMPEG)
+        elif "://" in job.source:
+            limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _STREAM_PATIENCE_MS]
+            limits += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, _STREAM_PATIENCE_MS]
+            self._capture = cv2.VideoCapture(job.source, cv2.CAP_FFMPEG, limits)
+        else:
+            device: Any = int(job.source) if job.is_camera else job.source
+            self._capture = cv2.VideoCapture(device, BACKENDS[job.backend])
+            self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, job.width)
+            self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, job.height)
+            self._capture.set(cv2.CAP_PROP_FPS, job.fps)
+            # Uncompressed, most USB cameras cannot keep their rate above 640 x 480.
+            self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        if not self._capture.isOpened():
+            hint = "It may be unplugged or in use; 'charface cameras' lists what is there"
+            hint = hint if job.is_camera else "Check its address"
+            hint = "It is damaged, or not a video" if job.is_file else hint
+            raise CharfaceError(f"Cannot open {job.label}. {hint}")
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        fps = self._capture.get(cv2.CAP_PROP_FPS)
+        self.fps = fps if 1 <= fps <= 1000 else 30.0
+        self.length = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
+
+    def shots(self) -> Iterator[Shot]:
+        """Every picture. A file that plays live is paced by its own timestamps."""
+        job, number, seconds, began = self._job, 0, -1.0, None
+        while (read := self._capture.read())[0]:
+            number += 1
+            if job.is_file:
+                stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                seconds = stamp if stamp > seconds else seconds + 1 / self.fps
+                if seconds < job.start:
+                    continue
+                began = began or time.perf_counter() - seconds
+                time.sleep(max(began + seconds - time.perf_counter(), 0) * job.live)
+            else:
+                seconds = time.perf_counter()
+            yield Shot(number, seconds, time.perf_counter_ns(), read[1])
+        if not job.is_file:
+            raise CharfaceError(f"No more pictures come from {job.label}. Was it unplugged?")
+
+
+def newest(shots: Iterator[Shot], also: Callable[[Shot], None]) -> Iterator[Shot]:
+    """Reads on in a thread, so a slow consumer skips pictures. `also` sees them all."""
+    latest: list[Shot] = []
+    ending: list[Exception | None] = []
+    changed = threading.Condition()
+
+    def read() -> None:
+        failure = None
+        try:
+            for shot in shots:
+                with changed:
+                    latest[:] = [shot]
+                    changed.notify()
+                also(shot)
+        except Exception as error:
+            failure = error
+        with changed:
+            ending.append(failure)
+            changed.notify()
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        with changed:
+            changed.wait_for(lambda: latest or ending)
+            if not latest:
+                break
+            shot = latest.pop()
+        yield shot
+    if ending[0]:
+        raise ending[0]

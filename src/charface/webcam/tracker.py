@@ -1,0 +1,119 @@
+"""The tracker process.
+
+Standard input brings msgpack: the job, then a path or nil whenever the video is to be saved or
+not. When it closes, the parent is gone and so is this process. Standard output gives
+[kind, value] pairs: "length", "picture", "warning", then "ended" or "error".
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgpack
+
+from charface.errors import CharfaceError
+from charface.sources.webcam import Picture
+from charface.webcam.job import Job
+from charface.webcam.privacy import block_telemetry
+
+Send = Callable[[str, object], None]
+
+_DEBIAN_PACKAGES = {
+    "libEGL": "libegl1",
+    "libGLESv2": "libgles2",
+    "libGL": "libgl1",
+    "libglib": "libglib2.0-0",
+    "libgthread": "libglib2.0-0",
+    "libxcb": "libxcb1",
+}
+
+
+class _Orders:
+    """Listens to the parent."""
+
+    def __init__(self, messages: Iterator[Any]) -> None:
+        self.film: Any = None
+        self.path: str | None = None
+        threading.Thread(target=self._listen, args=[messages], daemon=True).start()
+
+    def _listen(self, messages: Iterator[Any]) -> None:
+        for self.path in messages:
+            pass
+        self.leave()
+
+    def leave(self) -> None:
+        if self.film:
+            self.film.close()
+        os._exit(0)  # at once: the main thread may be stuck in a camera's driver
+
+
+def track(job: Job, orders: _Orders, send: Send) -> None:
+    # The camera comes first: while it is unplugged, each try is then cheap.
+    from charface.webcam.camera import Camera, Shot, newest
+    from charface.webcam.film import Film
+
+    camera = Camera(job)
+    from charface.webcam.landmarker import Landmarker
+
+    landmarker = Landmarker(job.model)
+    orders.film = film = Film(camera.fps, lambda warning: send("warning", warning))
+
+    def save(shot: Shot) -> None:
+        film.path = orders.path
+        film.add(shot)
+
+    send("length", camera.length)
+    number = None
+    for shot in newest(camera.shots(), save) if job.live else camera.shots():
+        face = landmarker.find(shot.image, shot.seconds)
+        skipped, number = shot.number - (number or shot.number - 1) - 1, shot.number
+        height, width = shot.image.shape[:2]
+        arrays = [array.tobytes() for array in face or ()]
+        picture = Picture(
+            job.performer, shot.seconds, skipped, shot.captured, width, height, *arrays
+        )
+        send("picture", picture.pack())
+    landmarker.close()
+
+
+def explain(error: Exception) -> str:
+    if missing := re.search(r"((lib[A-Za-z0-9]+)[\w.-]*\.so[.0-9]*): cannot open", str(error)):
+        package = _DEBIAN_PACKAGES.get(missing[2], "the package that holds it")
+        return f"The system library {missing[1]} is missing. On Debian or Ubuntu, install {package}"
+    if "DLL load failed" in str(error) or "Could not find module" in str(error):
+        return (
+            "A system library is missing. Install the Microsoft Visual C++ Redistributable and, "
+            f"on a Windows N edition, the Media Feature Pack ({error})"
+        )
+    return str(error) if isinstance(error, CharfaceError) else f"The tracker failed: {error}"
+
+
+def main() -> None:
+    # Native libraries print, too. They must not write into our channel.
+    channel, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    os.dup2(2, 1)
+
+    def send(kind: str, value: object) -> None:
+        with lock:
+            channel.write(msgpack.packb([kind, value], unicode_errors="replace"))
+            channel.flush()
+
+    # Likewise off handle 0: on Windows, a pending read of it stalls the loading of some DLLs.
+    messages = msgpack.Unpacker(os.fdopen(os.dup(0), "rb", buffering=0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    job, orders = Job(*next(messages)), _Orders(messages)
+    os.environ["OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS"] = "0"  # else opening can take 20 s
+    try:
+        with block_telemetry():
+            track(job, orders, send)
+        send("ended", None)
+    except Exception as error:
+        send("error", explain(error))
+    finally:
+        orders.leave()
+
+
+if __name__ == "__main__":
+    main()
