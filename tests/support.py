@@ -96,10 +96,10 @@ def read_app_csv(path):
 def write_app_csv(path, poses, start=0, step=1, base=60):
     """A take as the app writes it, with its crossed labels. Frames count from `start`."""
     lines = [f"Timecode,BlendshapeCount,{APP_HEADER}"]
-    for number, pose in enumerate(poses):
+    for number, pose in enumerate(map(dict, poses)):
         seconds, frame = divmod(start + number * step, base)
         timecode = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{frame:02}"
-        values = ",".join(f"{dict(pose).get(slot, 0):.10f}" for slot in range(61))
+        values = ",".join(f"{pose.get(slot, 0):.10f}" for slot in range(61))
         lines.append(f"{timecode}.250,61,{values}")
     Path(path).write_text("\n".join(lines) + "\n")
     return path

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -117,7 +117,7 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"] if part != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "extra_forbidden":
-        best = _nearest_key(model, key)
+        best = _nearest_key(model, key, error["loc"])
         above = ", above the first [section]" if "." in key and "." not in best else ""
         return f"unknown key '{key}' (the nearest is '{best}'{above})"
     if error["type"] == "missing":
@@ -135,10 +135,11 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
     return fault
 
 
-def _nearest_key(model: type[Model], key: str) -> str:
+def _nearest_key(model: type[Model], key: str, place: tuple[int | str, ...]) -> str:
     """A very like word in the same table, or the same word in another, or the likest."""
-    table, _, word = key.casefold().rpartition(".")
-    valid = list(_keys(model))
+    table, _, word = key.rpartition(".")
+    word = word.casefold()
+    valid = list(_keys(model, place))
     siblings = [name for name in valid if name.rpartition(".")[0] == table]
     if typos := get_close_matches(
         word[:100], [name.rpartition(".")[2] for name in siblings], 1, 0.8
@@ -150,11 +151,15 @@ def _nearest_key(model: type[Model], key: str) -> str:
     return nearest(key, misplaced or siblings or valid)
 
 
-def _keys(model: type[Model]) -> Iterator[str]:
+def _keys(model: type[Model], place: tuple[int | str, ...] = ()) -> Iterator[str]:
+    """Every valid key. A table of named tables lists only the one that `place` leads through."""
     for name, field in model.model_fields.items():
         yield name
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Model):
-            yield from (f"{name}.{inner}" for inner in _keys(field.annotation))
+        named = get_origin(field.annotation) is dict
+        prefix = ".".join(map(str, place[:2])) if named else name
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if isinstance(inner, type) and issubclass(inner, Model) and prefix.startswith(name):
+                yield from (f"{prefix}.{key}" for key in _keys(inner))
 
 
 def known_name(typed: str, names: tuple[str, ...], kind: str) -> str:

@@ -128,3 +128,32 @@ def test_pairing_is_asked_for_and_kept_in_the_preferences_alone(tmp_path):
     assert daemon.key.encode() not in (tmp_path / "shot.blend").read_bytes()
     saved = tmp_path.joinpath(bpy.utils.user_resource("CONFIG"), "userpref.blend")
     assert daemon.key.encode() in saved.read_bytes()
+
+
+def test_a_talking_clip_moves_the_face_board(host, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+    host.add("ada")
+    port, seen = free_port(), []
+    harness.connect(f"127.0.0.1:{port}")
+    clip = data("webcam/video/grid_lbax4n.mpg")
+    with RunningDaemon("--webcam", clip, "--record", tmp_path, port=port):
+        tick_until(
+            lambda: (
+                seen.append((mesh_value("ada"), mesh_value("ada", "blink")))
+                or "has ended" in reasons()
+            ),
+            60,
+        )
+    jaws, blinks = zip(*seen, strict=True)
+    assert max(jaws) > 0.35
+    assert max(blinks) > 0.9
+
+
+def test_set_rest_pose(host):
+    host.add("ada")
+    with RunningDaemon() as daemon:
+        harness.connect(daemon.address)
+        perform_until(daemon, lambda: mesh_value("ada") > 0.19, {JAW_OPEN: 0.2})
+        bpy.ops.charface.recentre(face=True)
+        perform_until(daemon, lambda: mesh_value("ada") < 0.01, {JAW_OPEN: 0.2})
+        tick_until(lambda: harness.install().live.session.notice == "The rest pose is set")

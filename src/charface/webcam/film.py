@@ -18,15 +18,18 @@ class Film:
     """Matroska, because it still plays after a kill."""
 
     def __init__(self, fps: float, warn: Callable[[str], None]) -> None:
-        self.path: str | None = None  # set it to start, and clear it to stop
+        self._path: str | None = None
         self._fps, self._warn = fps, warn
         self._queue: queue.Queue[tuple[str | None, Shot] | None] = queue.Queue(_BACKLOG)
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def add(self, shot: Shot) -> None:
-        with contextlib.suppress(queue.Full):
-            self._queue.put_nowait((self.path, shot))
+    def add(self, shot: Shot, path: str | None) -> None:
+        """With no path, nothing is being saved."""
+        if path or self._path:
+            with contextlib.suppress(queue.Full):
+                self._queue.put_nowait((path, shot))
+                self._path = path
 
     def close(self) -> None:
         with contextlib.suppress(queue.Full):

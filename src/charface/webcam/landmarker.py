@@ -45,6 +45,7 @@ class Landmarker:
     def __init__(self, model: str) -> None:
         self._landmarker = create_landmarker(model)
         self._timestamp = 0
+        self._rgb: Any = None  # reused: fresh memory is slow to touch
         self._place: Box | None = None
         self._seen = 0.0
         self._strangers: list[Box] = []
@@ -57,7 +58,7 @@ class Landmarker:
         """The performer's face in a BGR picture."""
         if seconds - self._seen > _PLACE_KEPT:
             self._place, self._strangers = None, []
-        rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+        self._rgb = rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB, self._rgb)
         # MediaPipe would cling to a stranger. With them painted out, it looks for a face again.
         for box in self._strangers:
             (left, top), (right, bottom) = (box.clip(0, 1) * rgb.shape[1::-1]).astype(int)

@@ -51,7 +51,7 @@ class _Orders:
 
 def track(job: Job, orders: _Orders, send: Send) -> None:
     # The camera comes first: while it is unplugged, each try is then cheap.
-    from charface.webcam.camera import Camera, Shot, newest
+    from charface.webcam.camera import Camera, newest
     from charface.webcam.film import Film
 
     camera = Camera(job)
@@ -60,13 +60,11 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
     landmarker = Landmarker(job.model)
     orders.film = film = Film(camera.fps, lambda warning: send("warning", warning))
 
-    def save(shot: Shot) -> None:
-        film.path = orders.path
-        film.add(shot)
-
     send("length", camera.length)
-    number = None
-    for shot in newest(camera.shots(), save) if job.live else camera.shots():
+    shots, number = camera.shots(), None
+    if job.live:
+        shots = newest(shots, lambda shot: film.add(shot, orders.path))
+    for shot in shots:
         face = landmarker.find(shot.image, shot.seconds)
         skipped, number = shot.number - (number or shot.number - 1) - 1, shot.number
         height, width = shot.image.shape[:2]

@@ -1,0 +1,292 @@
+"""Real MediaPipe, on real and rendered videos."""
+
+import functools
+import http.server
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+
+from charface.client import Client
+from charface.errors import CharfaceError
+from charface.webcam import model
+from charface.webcam.job import Job
+from charface.webcam.tracker import explain
+from tests.support import JAW, RunningDaemon, Subscriber, data, free_port, packet, tool, wait_until
+from tests.webcam_truth import converted, followed
+
+BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
+
+
+@pytest.fixture
+def clip(monkeypatch):
+    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+    return lambda name: data(f"webcam/video/{name}")
+
+
+def pictures(path):
+    video, images = cv2.VideoCapture(str(path)), []
+    while (read := video.read())[0]:
+        images.append(read[1])
+    return images
+
+
+def write_video(path, images, fps=25):
+    codec = cv2.VideoWriter.fourcc(*("mp4v" if path.suffix == ".mp4" else "MJPG"))
+    writer = cv2.VideoWriter(str(path), codec, fps, images[0].shape[1::-1])
+    for image in images:
+        writer.write(image)
+    writer.release()
+    return path
+
+
+def test_every_true_motion_is_followed_on_its_side_and_eyes_shut_after_calibration(clip, tmp_path):
+    video = clip("sides_and_pose.mp4")
+    curves = followed(converted(video, tmp_path))
+    for name, (truth, ours) in curves.items():
+        assert np.corrcoef(truth, ours)[0, 1] > (0.85 if name == "browInnerUp" else 0.9), name
+    for name in ("yaw", "pitch", "roll"):
+        assert curves[name][1].max() == pytest.approx(curves[name][0].max(), abs=3)
+
+    report = tool("calibrate", video).stdout  # stored, so that it applies by name
+    assert "CheekPuff" in report
+    table = converted(video, tmp_path)
+    (truth, left), (other_truth, right) = (
+        followed(table)[f"eyeBlink{s}"] for s in ("Left", "Right")
+    )
+    for frame in np.flatnonzero((truth == 1) | (other_truth == 1)):
+        shut = [each[frame - 1 : frame + 2].max() for each in (left, right)]
+        assert shut == pytest.approx([truth[frame], other_truth[frame]], abs=0.05)
+        assert abs(table["CTRL_L_eye.ty"][frame]) < 0.12  # a shut eye does not look down
+
+
+def test_the_mirror_setting_undoes_a_mirrored_picture(clip, tmp_path):
+    wink = [image[:, ::-1] for image in pictures(clip("sides_and_pose.mp4"))[30:60]]
+    (tmp_path / "my.toml").write_text("mirror.webcam = true")
+    video = write_video(tmp_path / "flipped.avi", wink)
+    table = converted(video, tmp_path, "--config", tmp_path / "my.toml")
+    assert table[BLINK].max() > 0.8 > 0.2 > table["CTRL_R_eye_blink.ty"].max()
+
+
+@pytest.mark.parametrize(
+    ("name", "closures", "vowel"),  # model-labelled, from the pictures
+    [("bbaf2n", [23, 30], 36), ("lbax4n", [18], 47), ("lrwp9a", [31], 17)],
+)
+def test_the_lips_meet_on_b_and_p(clip, tmp_path, name, closures, vowel):
+    table = converted(clip(f"grid_{name}.mpg"), tmp_path)
+    gap = table[JAW] * (1 - table[SEAL])
+    assert table["time"] == pytest.approx(np.arange(75) / 25)
+    assert gap[closures].max() < 0.02
+    assert gap[vowel] > 0.25
+
+
+def test_mediapipes_own_smoothing_is_off(clip, tmp_path):
+    images = pictures(clip("sides_and_pose.mp4"))
+    video = write_video(tmp_path / "step.avi", [images[80]] * 10 + [images[88]] * 10, 30)
+    jaw = converted(video, tmp_path, "--smoothing", "off")[JAW]
+    assert jaw[-1] > jaw[9] + 0.1
+    assert jaw[10] - jaw[9] > 0.8 * (jaw[-1] - jaw[9])
+
+
+def test_a_videos_rotation_is_applied(clip, tmp_path):
+    on_its_side = [np.rot90(image).copy() for image in pictures(clip("grid_bbaf2n.mpg"))[:20]]
+    video = write_video(tmp_path / "phone.mp4", on_its_side)
+    content = bytearray(video.read_bytes())
+    matrix = content.rindex(b"tkhd") + 44  # as a phone marks a quarter turn clockwise
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)
+    video.write_bytes(content)
+    tool("calibrate", video, "--neutral-only", "-o", tmp_path / "rest.toml")
+    roll = float((tmp_path / "rest.toml").read_text().split("roll = ")[1].split()[0])
+    assert abs(roll) < 10
+
+
+def test_it_keeps_to_one_person_when_a_second_enters(clip, tmp_path):
+    calm, smiling = pictures(clip("grid_bbaf2n.mpg"))[0], pictures(clip("single_face.mp4"))[45]
+    smiling, nobody = cv2.resize(smiling[:, 95:545], (360, 288)), np.full_like(calm, 90)
+    scenes = [(calm, nobody), (calm, smiling), (nobody, smiling), (calm, smiling)]
+    video = write_video(
+        tmp_path / "two.avi", [np.hstack(pair) for pair in scenes for _ in range(15)]
+    )
+    table = converted(video, tmp_path)
+    assert table["CTRL_L_mouth_cornerPull.ty"].max() < 0.2
+    assert table["tracked"][[10, 25, 40, 55]].tolist() == [1, 1, 0, 1]
+
+
+def test_a_take_replays_without_the_video_or_the_model(clip, tmp_path, monkeypatch):
+    (tmp_path / "my.toml").write_text("webcam.save_video = true")
+    port, shots = free_port(), tmp_path / "shots"
+    flags = "--webcam", clip("grid_lbax4n.mpg"), "--record", shots, "--config", tmp_path / "my.toml"
+    with Subscriber(f"127.0.0.1:{port}") as live, RunningDaemon(*flags, port=port):
+        live.until(lambda _: live.frames and "has ended" in str(live.statuses[-1]), 60)
+        time.sleep(1.2)
+        live.drain()
+    assert max(live.control(JAW)) > 0.3
+    assert len(pictures(shots / "take_001.mkv")) == pytest.approx(75, abs=10)
+    monkeypatch.delenv("CHARFACE_MODEL")
+    with (
+        Subscriber(f"127.0.0.1:{port}") as replay,
+        RunningDaemon("--replay", shots / "take_001.mcap", port=port),
+    ):
+        replay.until(lambda _: len(replay.frames) >= len(live.frames))
+    assert replay.timeless() == live.timeless()
+
+
+class NetworkCamera(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if not self.server.plugged:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.end_headers()
+        part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+        try:
+            while self.server.plugged:
+                self.wfile.write(part % (len(self.server.jpeg), self.server.jpeg))
+                time.sleep(0.04)
+        except OSError:
+            pass
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def serve(handler):
+        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
+        return servers[-1], f"http://127.0.0.1:{servers[-1].server_port}"
+
+    yield serve
+    for server in servers:
+        server.shutdown()
+
+
+def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, serve):
+    camera, address = serve(NetworkCamera)
+    camera.plugged, camera.jpeg = True, data("webcam/stills/p0_rest.jpg").read_bytes()
+    url = address.replace("//", "//user:secret@") + "/video.mjpg"
+    with RunningDaemon("--webcam", url) as daemon, Client(daemon.address) as client:
+
+        def becomes(words):
+            def holds():
+                daemon.send(packet(rate=(0, 0)))
+                status = client.status()
+                states = {one["name"]: one["state"] for one in status["performers"]}
+                assert states.get("Ada", "tracking") == "tracking"  # the phone is undisturbed
+                return words in f"{status['problems']} {states.get('Webcam')}"
+
+            wait_until(holds, 60)
+            return psutil.Process(daemon.process.pid).children()
+
+        (tracker,) = becomes("[] tracking")
+        tracker.kill()
+        becomes("The tracker crashed")
+        becomes("[] tracking")
+        camera.plugged = False
+        becomes("Cannot open http://127.0.0.1")
+        camera.plugged = True
+        (tracker,) = becomes("[] tracking")
+        assert "mediapipe" not in str(psutil.Process(daemon.process.pid).memory_maps())
+        daemon.stop(signal.SIGKILL)
+    wait_until(lambda: not tracker.is_running() or tracker.status() == psutil.STATUS_ZOMBIE)
+    assert "secret" not in daemon.output
+
+
+UNGUARDED = """
+import sys, numpy
+from charface.webcam.landmarker import Landmarker
+Landmarker(sys.argv[1]).close()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's MediaPipe obeys https_proxy")
+def test_nothing_is_reported_to_google(clip, tmp_path, monkeypatch):
+    """A proxy of our own sees where MediaPipe would connect, and lets nothing through."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(30)
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        unguarded = [sys.executable, "-c", UNGUARDED, os.environ["CHARFACE_MODEL"]]
+        with subprocess.Popen(unguarded), proxy.accept()[0] as caught:
+            assert b"CONNECT play.googleapis.com" in caught.recv(1000)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(0.2)
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        assert converted(clip("grid_bbaf2n.mpg"), tmp_path)["tracked"].all()
+        with pytest.raises(TimeoutError):
+            proxy.accept()
+
+
+def test_the_guard_leaves_mediapipe_only_a_dead_end():
+    code = """
+import os, socket, urllib.request
+from charface.webcam.privacy import block_telemetry
+with block_telemetry():
+    proxies = urllib.request.getproxies_environment()
+    host, port = proxies.pop("https").removeprefix("http://").split(":")
+    print(proxies, host, socket.socket().connect_ex((host, int(port))) != 0)
+"""
+    environment = os.environ | {"no_proxy": "*", "NO_PROXY": "*", "ALL_PROXY": "http://127.0.0.1:9"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert printed == "{} 127.0.0.1 True\n"
+
+
+def test_the_model_downloads_once_and_is_checked(serve, monkeypatch):
+    folder = data("webcam/face_landmarker.task").parent
+    _, address = serve(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
+    for name, words in (("missing", "could not be downloaded"), ("stills/truth.json", "checksum")):
+        monkeypatch.setenv("CHARFACE_MODEL_URL", f"{address}/{name}")
+        with pytest.raises(CharfaceError, match=words):
+            model.download_model()
+        assert model.model_at_hand() is None
+    monkeypatch.setenv("CHARFACE_MODEL_URL", f"{address}/face_landmarker.task")
+    progress = []
+    assert model.download_model(progress.append) == model.model_at_hand()
+    assert (len(progress) > 10, progress[-1]) == (True, 1)
+    model.cached_model().write_bytes(b"damaged")
+    assert model.model_at_hand() is None
+
+
+def test_offline_the_message_says_where_to_get_the_model_and_where_to_put_it():
+    result = tool(
+        "--webcam", 0, "--port", free_port(), "--livelink", "off", program="charface-daemon"
+    )
+    assert result.returncode == 1
+    assert f"Get it from {model.URL} and save it as {model.cached_model()}" in result.stderr
+
+
+def test_what_is_not_a_video_or_has_no_face_is_named(clip, tmp_path):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    assert "not a video" in tool("info", tmp_path / "notes.mp4").stderr
+    empty = write_video(tmp_path / "wall.avi", [np.zeros((96, 96, 3), np.uint8)] * 5)
+    assert "No face is in view" in tool("calibrate", empty).stderr
+    assert "video file" in tool("--webcam", "absent.mp4", program="charface-daemon").stderr
+
+
+def test_a_missing_library_names_its_package():
+    error = OSError("libGLESv2.so.2: cannot open shared object file: No such file or directory")
+    assert explain(error).endswith("install libgles2")
+
+
+def test_a_stream_is_named_without_its_password():
+    assert Job("rtsp://me:p@ss@cam/live?token=1", "", "", True).label == "rtsp://cam/live"
+
+
+def test_cameras_lists_or_says_that_there_are_none():
+    result = tool("cameras")
+    assert result.returncode == 0
+    assert "No camera was found" in result.stdout or "back end" in result.stdout
