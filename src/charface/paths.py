@@ -24,7 +24,7 @@ def shipped(name: str) -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    partial = path.with_name(f"{path.stem}.part{os.getpid()}{path.suffix}")
     try:
         yield partial
         partial.replace(path)

@@ -19,10 +19,12 @@ from charface.documents import (
     require_version,
     validate,
 )
+from charface.fitting import fit_mapping
 from charface.pipeline.mapping import MAPPING_VERSION, Mapping
 from charface.pipeline.profile import Profile
 from charface.pipeline.recipe import Recipe
 from charface.pipeline.tuning import AnyCase, Tuning
+from charface.rig import Rig
 from charface.webcam.job import Job, is_file
 from charface.wire.messages import DEFAULT_PORT
 
@@ -94,6 +96,7 @@ class Webcam(Model):
 class Settings(Tuning):
     version: Literal[1] = 1
     mapping: PathText = ""
+    dna: PathText = ""
     network: Network = Network()
     takes: Takes = Takes()
     webcam: Webcam = Webcam()
@@ -103,7 +106,10 @@ class Settings(Tuning):
         document = read_json(path)
         require_version(document, MAPPING_VERSION, path)
         tuning = Tuning(**{name: getattr(self, name) for name in Tuning.model_fields})
-        return Recipe(tuning, validate(Mapping, document, path), profiles, profile)
+        mapping = validate(Mapping, document, path)
+        if self.dna:
+            mapping = fit_mapping(mapping, Rig.load(self.dna)).mapping
+        return Recipe(tuning, mapping, profiles, profile)
 
 
 def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:
@@ -114,11 +120,8 @@ def load_settings(path: Path | None = None, flags: Document | None = None) -> Se
         require_version(written, SETTINGS_VERSION, path)
         document = validate(Settings, merge(document, written), path).model_dump()
         # A path in the file starts from the file's folder, wherever the daemon was started.
-        places = (
-            (document, "mapping"),
-            (document["takes"], "folder"),
-            (document["webcam"], "source"),
-        )
+        places = [(document, "mapping"), (document, "dna")]
+        places += [(document["takes"], "folder"), (document["webcam"], "source")]
         for table, key in places:
             if table[key] and (key != "source" or is_file(table[key])):
                 table[key] = str(path.absolute().parent / Path(table[key]).expanduser())

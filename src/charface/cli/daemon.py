@@ -21,6 +21,7 @@ from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
+from charface.rig import Rig
 from charface.settings import Webcam, load_settings
 from charface.sources import demo as demo_source
 from charface.sources.udp import local_addresses
@@ -62,6 +63,9 @@ def serve(
         Path | None, typer.Option(metavar="FILE", help="Settings, in TOML. Flags win over them.")
     ] = None,
     profile: ProfileOption = None,
+    dna: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take control names and ranges from this.")
+    ] = None,
     smoothing: Annotated[
         Literal["live", "off"] | None, typer.Option(help="Filter the input, or do not.")
     ] = None,
@@ -81,8 +85,9 @@ def serve(
         takes={"folder": record and str(record)},
         webcam={"source": webcam},
     )
-    settings = load_settings(config, tuning | flags)
+    settings = load_settings(config, tuning | flags | ({"dna": str(dna.absolute())} if dna else {}))
     overrides = replace(overrides_for(settings, bool(config), profile), changes=tuning)
+    overrides = replace(overrides, rig=Rig.load(dna)) if dna else overrides
     job = _webcam_job(settings.webcam)
 
     assert overrides.present

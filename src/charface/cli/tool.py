@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from charface.cli import calibrate, files, remote
+from charface.cli import calibrate, files, remote, rig
 from charface.cli.common import new_app, print_version, run
 from charface.errors import CharfaceError, printable
 from charface.extension import build_extension
@@ -19,6 +19,8 @@ app.add_typer(remote.app)
 app.add_typer(remote.record, name="record")
 app.add_typer(files.app)
 app.add_typer(calibrate.app)
+app.add_typer(rig.app)
+app.add_typer(rig.mapping, name="mapping")
 
 
 @app.callback()

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from charface.documents import Document
+from charface.fitting import fit_mapping
 from charface.pipeline.profile import Profile
 from charface.pipeline.recipe import Recipe
+from charface.rig import Rig
 from charface.stage.events import Event, Retune
 
 
@@ -15,9 +17,13 @@ class Overrides:
     replace: bool = False  # use `present` in place of a take's own, too
     changes: Document = field(default_factory=dict)  # laid over whichever is used
     profile: Profile | None = None  # likewise, for every performer
+    rig: Rig | None = None  # its mapping is fitted to this
 
     def over(self, recipe: Recipe) -> Recipe:
         chosen = self.present if self.replace and self.present else recipe
+        if self.rig:
+            fitted = fit_mapping(chosen.mapping, self.rig).mapping
+            chosen = Recipe(chosen.tuning, fitted, chosen.profiles.values(), chosen.profile)
         return chosen.changed(self.changes, self.profile)
 
     def applied(self, events: Iterable[Event]) -> Iterator[Event]:

@@ -1,0 +1,92 @@
+"""ARKit's face units, recut as MetaHuman's raw controls.
+
+The mapping spreads one ARKit channel over several controls. Their shapes are chosen so that, with
+the mapping's weights, they add up to that channel's face unit again.
+"""
+
+import numpy as np
+from demo_head_parts import ramp
+
+SAME_ON_A_SIDE = {
+    "browDown": "browDown",
+    "eyeBlink": "eyeBlink",
+    "eyeWiden": "eyeWide",
+    "eyeSquintInner": "eyeSquint",
+    "eyeCheekRaise": "cheekSquint",
+    "noseWrinkle": "noseSneer",
+    "mouthUpperLipRaise": "mouthUpperUp",
+    "mouthLowerLipDepress": "mouthLowerDown",
+    "mouthCornerPull": "mouthSmile",
+    "mouthCornerDepress": "mouthFrown",
+    "mouthStretch": "mouthStretch",
+    "mouthDimple": "mouthDimple",
+}
+EYE_HEIGHT = 7.28
+
+
+def raw_shapes(points: np.ndarray, units: dict[str, np.ndarray], tongue: np.ndarray) -> dict:
+    """Deltas for every source vertex, by raw control. A name a*b is a corrective."""
+    shapes = {name: units[name] for name in ("mouthLeft", "mouthRight")}
+    shapes |= {name: 1.6 * units[name] for name in ("jawLeft", "jawRight")}  # too faint as given
+    shapes |= {"jawOpen": units["jawOpen"], "jawFwd": units["jawForward"]}
+    shapes["jawBack"] = -0.4 * units["jawForward"]
+    left = ramp(points[:, :1], -0.06, 0.06)
+    for side, word, half in (("L", "Left", left), ("R", "Right", 1 - left)):
+        sided = {name: units[unit + word] for name, unit in SAME_ON_A_SIDE.items()}
+        sided |= _upper_face(points, units, word, half) | _lips(units, word, half)
+        shapes |= {name.replace("*", f"{side}*") if "*" in name else name + side: shape
+                   for name, shape in sided.items()}  # fmt: skip
+    return shapes | _tongue(points, units["tongueOut"], tongue)
+
+
+def _upper_face(points: np.ndarray, units: dict, word: str, half: np.ndarray) -> dict:
+    blink, squint = units[f"eyeBlink{word}"], units[f"eyeSquint{word}"]
+    inner, upper = units["browInnerUp"] * half, ramp(points[:, 1:2], EYE_HEIGHT - 0.02, EYE_HEIGHT)
+    return {
+        "browRaiseIn": 0.3 * inner,
+        "browLateral": 0.7 * inner,
+        "browRaiseOuter": units[f"browOuterUp{word}"],
+        "eyeRelax": 0.6 * blink * upper,
+        "eyeUpperLidUp": -0.35 * blink * upper,
+        "eyeLowerLidUp": 1.5 * squint * (1 - upper),
+        "eyeLowerLidDown": -1.2 * squint * (1 - upper),
+        "eyeLidPress": 1.5 * squint * (1 - upper) + 0.5 * units[f"browDown{word}"],
+        "noseWrinkle": 1.5 * units[f"noseSneer{word}"],
+        "noseNostrilDepress": -0.3 * units[f"noseSneer{word}"],
+    }
+
+
+def _lips(units: dict, word: str, half: np.ndarray) -> dict:
+    lower = ramp(-units["jawOpen"][:, 1:2], 0.04, 0.16)  # the lower lip is what the jaw takes along
+    funnel, pucker, puff = (units[n] * half for n in ("mouthFunnel", "mouthPucker", "cheekPuff"))
+    towards = 0.4 * pucker * (0, 0, 1)
+    shapes = {"mouthCheekBlow": 0.85 * puff, "mouthLipsBlow": 0.15 * puff}
+    shapes["mouthCheekSuck"] = -0.4 * puff
+    for letter, lip, share in (("U", "Upper", 1 - lower), ("D", "Lower", lower)):
+        shapes |= {
+            f"mouthFunnel{letter}": funnel * share,
+            f"mouthLipsTowards{letter}": towards * share,
+            f"mouthLipsPurse{letter}": (pucker - 0.752 * funnel - 0.412 * towards) * share,
+            f"mouthPress{letter}": units[f"mouthPress{word}"] * share,
+            f"mouthLipsTogether{letter}*jawOpen": units["mouthClose"] * half * share,
+            f"mouth{lip}LipRollIn": units[f"mouthRoll{lip}"] * half,
+            f"mouth{lip}LipRollOut": -0.3 * units[f"mouthRoll{lip}"] * half,
+            f"jawChinRaise{letter}": units[f"mouthShrug{lip}"] * half,
+        }
+    return shapes
+
+
+def _tongue(points: np.ndarray, out: np.ndarray, tongue: np.ndarray) -> dict:
+    tip = np.zeros((len(points), 1))
+    tip[tongue] = ramp(points[tongue, 2:], 0.9, 1.4)
+    down, right, wide = tip * (0, -0.05, 0), tip * (-0.1, 0, 0), tip * points * (0.2, 0, 0)
+    return {
+        "tongueDown": down,
+        "tongueUp": -down,
+        "tongueRight": right,
+        "tongueLeft": -right,
+        "tongueWide": wide,
+        "tongueNarrow": -wide,
+        "tongueIn": -0.4 * out,
+        "tongueOut": (1.25 * out - 0.826 * down - 0.07 * right - 0.628 * wide) / 0.769,
+    }

@@ -1,0 +1,149 @@
+"""charface dna, charface mapping build and charface render"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from charface.cli.common import new_app
+from charface.cli.files import Config, Input, SmoothingOption
+from charface.cli.progress import progress_bar
+from charface.cli.reading import Performer, ProfileOption, overrides_for, reading
+from charface.errors import CharfaceError, nearest, printable
+from charface.finishing.finisher import Options, finish_one
+from charface.finishing.resample import parse_fps
+from charface.fitting import build_mapping, fit_mapping, mapping_text
+from charface.paths import replacing
+from charface.render.head import Head
+from charface.render.picture import Pixels, portrait
+from charface.rig import Rig
+from charface.rig.logic import DEMO_HEAD
+from charface.settings import Settings, load_settings
+
+app = new_app()
+mapping = new_app("Make a mapping for your own rig.")
+
+
+@app.command()
+def dna(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="The demo head, if left out.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings that name your own mapping.")
+    ] = None,
+) -> None:
+    """Show a head's counts and controls, and how the mapping fits it."""
+    rig, given = Rig.load(file or DEMO_HEAD), load_settings(config).recipe().mapping
+    description = rig._dna["desc"]
+    lines = [f"{description.name}: DNA 2.{rig._dna['version']}, family {description.database}"]
+    counts = {
+        "GUI controls": len(rig.gui_names),
+        "raw controls": len(rig.raw_names),
+        "PSDs": rig._dna["bhvr"].psd_count,
+        "RBF solvers": len(rig._solvers),
+        "networks": len(rig._dna["mlbh"].networks),
+        "joints": len(rig.joint_names),
+        "blend shape channels": len(rig.channel_names),
+        "animated maps": len(rig.map_names),
+        "meshes": len(rig.mesh_names),
+        "LODs": rig.lod_count,
+    }
+    lines += [f"{count:>6} {what}" for what, count in counts.items()]
+    driven: set[str] = set()
+    try:
+        fitted, renamed, missing = fit_mapping(given, rig)
+        driven = set(fitted.axes)
+    except CharfaceError:
+        renamed, missing = {}, list(given.axes)
+    lines += [""] + [
+        f"{name:<40}{low:>4g} to {high:<4g}{'driven' if name in driven else '-'}"
+        for name, (low, high) in zip(rig.gui_names, rig.gui_ranges, strict=True)
+    ]
+    lines += [
+        "",
+        f"The mapping drives {len(driven)}, and misses {len(rig.gui_names) - len(driven)}.",
+    ]
+    lines += [f"It names {old} wrongly: --dna makes that {new}." for old, new in renamed.items()]
+    lines += [
+        f"It names {axis}, which this rig lacks (the nearest is {nearest(axis, rig.gui_names)})."
+        for axis in missing
+    ]
+    print(*map(printable, lines), sep="\n")
+
+
+@mapping.command()
+def build(
+    dna: Annotated[Path, typer.Option(metavar="FILE", help="The head's DNA.")],
+    poses: Annotated[Path, typer.Option(metavar="FILE", help="ARKit poses, from ARKitRemap.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.json", help="Or it is printed.")
+    ] = None,
+) -> None:
+    """Turn poses of raw controls into a mapping of this rig's face board."""
+    if output and (output.suffix.lower() != ".json" or output.resolve() == poses.resolve()):
+        raise CharfaceError("-o must end in .json, and not be the pose file")
+    built, dropped = build_mapping(poses, Rig.load(dna), Settings().recipe().mapping)
+    for line in dropped:
+        typer.echo(printable(f"Dropped. {line}"), err=output is None)
+    if output is None:
+        print(mapping_text(built), end="")
+        return
+    with replacing(output) as partial:
+        partial.write_text(mapping_text(built), "utf-8")
+    print(printable(f"Wrote {output}: {len(built.channels)} channels on {len(built.axes)} axes"))
+
+
+@app.command()
+def render(
+    source: Input,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4|.gif|.png")],
+    dna: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
+    ] = None,
+    fps: Annotated[str, typer.Option(metavar="N")] = "25",
+    size: Annotated[int, typer.Option(metavar="PIXELS", min=32, max=2048)] = 400,
+    start: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, help="For a .png, the moment.")
+    ] = None,
+    end: Annotated[float | None, typer.Option(metavar="SECONDS", min=0)] = None,
+    smoothing: SmoothingOption = None,
+    performer: Performer = None,
+    config: Config = None,
+    profile: ProfileOption = None,
+) -> None:
+    """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
+    from charface.render import movie
+
+    kind, rate, settings = output.suffix.lower(), parse_fps(fps), load_settings(config)
+    if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():
+        raise CharfaceError("-o must end in .mp4, .gif or .png, and not be the input")
+    head = Head(Rig.load(dna or DEMO_HEAD))
+    overrides = replace(overrides_for(settings, bool(config), profile), rig=head.rig)
+    options = Options(smoothing, rate, overrides)
+    with reading(source, settings=settings) as recording:
+        stretches = (curves for _, curves in finish_one(recording, options, performer))
+        gui, turns = movie.performance(stretches, head.rig)
+    times = np.arange(len(gui)) / rate
+    frames = np.flatnonzero((times >= (start or 0)) & (times <= (math.inf if end is None else end)))
+    if not len(frames):
+        raise CharfaceError(f"Nothing lies between --start and --end: it is {times[-1]:.1f} s long")
+    if kind == ".png":
+        liveliest = np.abs(gui - np.median(gui, axis=0))[frames].sum(axis=1).argmax()
+        frames = frames[[liveliest if start is None else 0]]
+    if kind == ".gif" and (len(frames) > movie.MAX_GIF_FRAMES or rate > 50):
+        raise CharfaceError("A GIF holds up to 1,000 frames, at up to 50 fps. Use --end, or .mp4.")
+    done = 0
+
+    def pictures() -> Iterator[Pixels]:
+        nonlocal done
+        for done, frame in enumerate(frames):  # noqa: B007
+            yield portrait(head, head.pose(gui[frame], turns[frame]), size // 2 * 2)
+
+    with progress_bar("Rendering", lambda: done / len(frames)):
+        movie.save(pictures(), output, rate)
+    print(f"Wrote {printable(str(output))}")

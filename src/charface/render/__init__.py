@@ -1,0 +1,1 @@
+"""Pictures of a posed head, with no Blender and no GPU."""

@@ -1,0 +1,44 @@
+"""A lit portrait of a posed head, from the front."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from charface.render.head import Head
+from charface.render.raster import rasterise
+from charface.rig.steps import Array, Indices
+
+Pixels = NDArray[np.uint8]
+
+_BACKGROUND = (0.13, 0.14, 0.16)
+_OVERSAMPLING = 2
+_CAMERA_DISTANCE = 3.0  # in picture heights
+_LIGHTS = np.array([(0.3, 0.42, 0.5), (-0.2, 0.02, 0.22)], np.float32)  # toward each, by strength
+_AMBIENT = 0.28
+
+
+def portrait(head: Head, vertices: Array, size: int) -> Pixels:
+    """(size, size, 3) RGB."""
+    # The frame comes from the top of the head, since meshes differ in how much chest they have.
+    low, high = head.neutral.min(axis=0), head.neutral.max(axis=0)
+    crown = head.neutral[head.neutral[:, 1] > high[1] - 0.3 * (high - low)[1]]
+    span = 1.85 * max(float(np.ptp(crown[:, 0])), 1e-6)
+    centre = np.array([(low[0] + high[0]) / 2, high[1] - 0.45 * span, crown[:, 2].mean()], "f4")
+    view, fine = (vertices - centre) / span, size * _OVERSAMPLING
+    zoom = _CAMERA_DISTANCE / np.maximum(_CAMERA_DISTANCE - view[:, 2], 0.1)
+    points = np.column_stack([0.5 + view[:, 0] * zoom, 0.5 - view[:, 1] * zoom, zoom]) * fine
+
+    normals = _normals(vertices, head.triangles)
+    normals *= np.where(normals[:, 2:] < 0, -1, 1).astype("f4")  # either winding will do
+    light = _AMBIENT + np.maximum(normals @ _LIGHTS.T, 0).sum(axis=1, keepdims=True)
+    canvas = np.tile(np.array(_BACKGROUND, "f4"), (fine, fine, 1))
+    rasterise(points.astype("f4"), head.triangles, head.colours * light**0.7, canvas)
+    steps = range(_OVERSAMPLING)
+    total = sum(canvas[y::_OVERSAMPLING, x::_OVERSAMPLING] for y in steps for x in steps)
+    return np.asarray(np.clip(total * (255 / _OVERSAMPLING**2), 0, 255), np.uint8)
+
+
+def _normals(vertices: Array, triangles: Indices) -> Array:
+    first, second, third = vertices[triangles.T]
+    faces = np.cross(second - first, third - first).repeat(3, axis=0)
+    sums = np.column_stack([np.bincount(triangles.ravel(), f, len(vertices)) for f in faces.T])
+    return np.asarray(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-20), "f4")
