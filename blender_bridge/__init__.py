@@ -2,9 +2,15 @@
 
 import bpy
 
-from . import live, operators, panel, properties, takes
+from . import demo_head, live, operators, panel, properties, takes
 
-_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panel.CLASSES, *takes.CLASSES)
+_CLASSES: tuple[type, ...] = (
+    *properties.CLASSES,
+    *operators.CLASSES,
+    *panel.CLASSES,
+    *takes.CLASSES,
+)
+_CLASSES += (demo_head.CHARFACE_OT_demo_head,)
 
 
 def register() -> None:

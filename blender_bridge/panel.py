@@ -52,6 +52,7 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         for index, row in enumerate(settings.rows):
             _draw_row(layout.box(), index, row)
         layout.operator("charface.row", icon="ADD")
+        layout.operator("charface.demo_head", icon="MONKEY")
 
 
 def _draw_row(box: Any, index: int, row: Any) -> None:

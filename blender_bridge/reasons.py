@@ -60,7 +60,7 @@ def _about_character(part: live.Part, bones: set[str], head_on: bool) -> Iterato
         if row and row.character:
             yield f"No rig is called '{row.character}': pick the row's character again"
         else:
-            yield "No rig: import a MetaHuman, or add an armature with the control bones"
+            yield "No rig: import a MetaHuman, or press Add Demo Head"
         return
     yield from hosts.obstacles(character)
     if missing := sorted(bones.difference(character.board.pose.bones.keys())):

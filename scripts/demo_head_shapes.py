@@ -13,7 +13,6 @@ SAME_ON_A_SIDE = {
     "eyeWiden": "eyeWide",
     "eyeSquintInner": "eyeSquint",
     "eyeCheekRaise": "cheekSquint",
-    "noseWrinkle": "noseSneer",
     "mouthUpperLipRaise": "mouthUpperUp",
     "mouthLowerLipDepress": "mouthLowerDown",
     "mouthCornerPull": "mouthSmile",

@@ -214,6 +214,7 @@ def test_teach_refuses_what_does_not_match(tmp_path):
     for inputs, words in [
         ((paired(1)[0], paired(3)[1]), "do not show the same performance"),
         (paired(1)[:1], "in pairs"),
+        (paired(1)[::-1], "the iPhone's is second"),
         ((paired(1)[1],) * 2, "the same numbers"),
         ((write_app_csv(tmp_path / "short.csv", [{}] * 70), paired(1)[1]), "at least 5 s"),
     ]:

@@ -100,7 +100,7 @@ def test_mapping_build_reproduces_the_shipped_mapping(tmp_path, poses):
     report = tool("mapping", "build", *flags, "-o", tmp_path / "built.json").stdout
     shipped = json.loads((ROOT / "mapping/arkit_to_mh.json").read_text())
     assert json.loads((tmp_path / "built.json").read_text()) == shipped
-    for words in ("under 0.05: browlaterall", "Pose_4", "lacks: tonguerolldown"):
+    for words in ("under 0.05", "browlaterall", "Pose_4", "lacks: tonguerolldown"):
         assert words in report
 
 

@@ -157,7 +157,8 @@ bpy.ops.object.mode_set(mode="OBJECT")
 for joint, offset in enumerate(given["offsets"]):
     bone = rig.pose.bones[str(joint)]
     # DNA moves a joint in its parent's frame, and Blender in the joint's own.
-    bone.location = np.array(Euler(np.radians(given["rotations"][joint])).to_matrix()).T @ offset[:3]
+    rest = np.array(Euler(np.radians(given["rotations"][joint])).to_matrix())
+    bone.location = rest.T @ offset[:3]
     bone.rotation_mode = "XYZ"
     bone.rotation_euler, bone.scale = np.radians(offset[3:6]), 1 + offset[6:]
     mesh.vertex_groups.new(name=str(joint))
@@ -186,9 +187,9 @@ def test_posed_vertices_match_blenders_armature_deform(meshed, tmp_path):
     assert np.abs(Skin(rig).pose(gui) - theirs).max() < 2e-3 * np.abs(theirs - shaped).max()
 
 
-def assert_matches_differences(rig, skin, gui, turns=None, downward=None):
+def assert_matches_differences(rig, skin, gui, turns=None, downward=None, step=4e-3):
     exact = skin.jacobian(gui, turns, downward)
-    steps = np.where(False if downward is None else downward, -1, 1) * 2e-3 * np.eye(len(gui))
+    steps = np.where(False if downward is None else downward, -1, 1) * step * np.eye(len(gui))
     here = skin.pose(gui, turns)
     # Second order, and from one side, since a control at 0 has a corner there.
     estimates = [
@@ -211,7 +212,8 @@ def test_the_jacobian_matches_finite_differences(meshed, seed):
 def test_the_jacobian_of_a_turned_head_and_through_a_network(tmp_path):
     rig, dice = Rig.load(), np.random.default_rng(5)
     turns = Rotation.from_rotvec(dice.normal(0, 0.2, (3, 3))).as_quat().ravel()
-    assert_matches_differences(rig, Skin(rig, "eyeLeft_lod0_mesh"), expression(rig, dice), turns)
+    eye = Skin(rig, "eyeLeft_lod0_mesh")  # 150 cm up, where float32 needs a longer step
+    assert_matches_differences(rig, eye, expression(rig, dice), turns, step=0.03)
 
     dna = read_dna(DEMO_HEAD)
     output = len(rig.raw_names) + dna["bhvr"].psd_count
@@ -230,4 +232,4 @@ def test_the_jacobian_of_a_turned_head_and_through_a_network(tmp_path):
     dna["bhvr"].channels.input[rig.channel_names.index("jawOpen")] = output
     (tmp_path / "learnt.dna").write_bytes(write_dna(dna))
     rig = Rig.load(tmp_path / "learnt.dna")
-    assert_matches_differences(rig, Skin(rig), expression(rig, dice, 80))
+    assert_matches_differences(rig, Skin(rig), expression(rig, dice, 80), step=0.02)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from charface import __version__, paths
 from charface.errors import CharfaceError
+from charface.render.for_blender import demo_head_npz
 
 _PACKAGES = ("pyzmq==27.3.0", "msgpack==1.2.4")
 _PYTHONS = ("3.11", "3.13")  # Blender 5.0, and 5.1 on
@@ -40,6 +41,7 @@ def build_extension(output: Path, announce: Callable[[str], None]) -> None:
         archive.writestr("blender_manifest.toml", manifest)
         for module in sorted(source.glob("*.py")):
             archive.write(module, module.name)
+        archive.writestr("demo_head.npz", demo_head_npz())
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
 

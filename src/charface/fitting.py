@@ -31,9 +31,11 @@ def fit_mapping(mapping: Mapping, rig: Rig) -> Fitted:
         fitted = {}
         for axis, weight in weights.items():
             found = rows.get(MEANINGS.get((axis, 1 if weight > 0 else -1), ""), [])
-            if name := axis if axis in ranges else spelling.get(axis.casefold()):
+            name = axis if axis in ranges else spelling.get(axis.casefold())
+            if name:
                 fitted[name] = weight
-            elif len(found) == 1 and (name := found[0].axis) in ranges:
+            elif len(found) == 1 and found[0].axis in ranges:
+                name = found[0].axis
                 fitted[name] = found[0].axis_value(abs(weight))
             if name and name != axis:
                 renamed[axis] = name
@@ -105,7 +107,7 @@ def _read_poses(path: Path) -> dict[str, dict[str, float]]:
                 poses.setdefault(pose.strip(), {})[name] = float(weight)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise CharfaceError(
-            f"{path} is not a pose file. It needs 'records' or 'adjusted', with numbers as weights, "
+            f"{path} is not a pose file. It needs 'records' or 'adjusted' with numeric weights, "
             "as in ARKitRemap's PA_MetaHuman_ARKit_Mapping.posemap.json and pa_mapping.json."
         ) from None
     return poses

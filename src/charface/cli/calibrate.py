@@ -1,5 +1,6 @@
 """charface calibrate, and charface teach"""
 
+import textwrap
 import time
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from charface.calibration.learn import SCALED, Learnt, learn
 from charface.calibration.routine import routine
 from charface.calibration.samples import Samples, read_samples
 from charface.calibration.store import load_profile, place_for, profile_folder, save_profile
-from charface.channels import Floats, Source
+from charface.channels import SIDES, SLOT, Floats, Source
 from charface.cli.common import new_app
 from charface.cli.reading import INPUT_HELP, Performer, reading
 from charface.cli.remote import Connect, Port, connect_to
@@ -43,6 +44,9 @@ def calibrate(
         bool, typer.Option("--neutral-only", help="Learn the rest pose, and keep the peaks.")
     ] = False,
     performer: Performer = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="PERFORMER", help="With INPUT: whom the profile is for.")
+    ] = None,
     pace: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.5, max=10, help="Live: the time for a pose.")
     ] = 4.0,
@@ -53,8 +57,8 @@ def calibrate(
     if source:
         with reading(source) as recording:
             samples = read_samples(recording, performer)
-        path = output or place_for(samples.performer, samples.source)
-        base = _existing(path, samples.performer, samples.source)
+        path = output or place_for(name or samples.performer, samples.source)
+        base = _existing(path, name or samples.performer, samples.source)
         motions = {} if neutral_only else dict.fromkeys(SCALED, samples.raw)
         learnt = learn(base, samples.raw[samples.time < _REST_SECONDS], motions)
         _save(learnt.profile, path, learnt.weak)
@@ -67,8 +71,7 @@ def calibrate(
             _save(learnt.profile, output, [], advise=False)
         reply = daemon._request("profile", profile=learnt.profile.model_dump())
     _report_weak(learnt.weak)
-    print(f"The daemon keeps it as {printable(reply['path'])}")
-    print("It is in use now." if reply["applied"] else "The daemon's --profile still overrides it.")
+    print(f"It is in use now, and the daemon keeps it as {printable(reply['path'])}")
 
 
 def _guide(
@@ -131,7 +134,7 @@ def teach(
     for webcam_path, phone_path in zip(inputs[::2], inputs[1::2], strict=True):
         webcam, phone = _samples(webcam_path, "webcam"), _samples(phone_path, "livelink")
         both = f"{webcam_path} and {phone_path}"
-        if phone.source == "webcam":
+        if phone.source == "webcam" or (_like_mediapipe(phone) and not _like_mediapipe(webcam)):
             raise CharfaceError(
                 f"{phone_path} is a webcam's. In each pair, the iPhone's is second."
             )
@@ -164,6 +167,12 @@ def teach(
     fresh = Response().model_dump(include={"rest", "peak"})
     channels = {channel: each.model_copy(update=fresh) for channel, each in base.channels.items()}
     _save(base.model_copy(update={"taught": taught, "channels": channels}), path, [])
+
+
+def _like_mediapipe(samples: Samples) -> bool:
+    """A phone always sees some motion in these, and MediaPipe never does."""
+    dead = [SLOT[name + side] for name in ("CheekSquint", "NoseSneer") for side in SIDES]
+    return bool(samples.raw[:, dead].max() < 0.01)
 
 
 def _samples(path: Path, source: Source) -> Samples:
@@ -201,4 +210,4 @@ def _save(profile: Profile, path: Path, weak: list[str], advise: bool = True) ->
 
 def _report_weak(weak: list[str]) -> None:
     if weak:
-        print(f"Weak or not performed, so not scaled: {', '.join(weak)}")
+        print(textwrap.fill(f"Weak or not performed, so not rescaled: {', '.join(weak)}", 80))

@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.live import Live
 
 from charface import __version__
+from charface.calibration.store import stored_profiles
 from charface.cli.common import new_app, print_version, run, show_status
 from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
@@ -108,6 +109,8 @@ def serve(
         _greet(daemon, take)
         if job:
             print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
+        for path, stored in () if profile else stored_profiles().items():
+            print(printable(f"Profile for '{stored.performer}' ({stored.source}): {path}"))
         if recording:
             print(f"Replaying {printable(str(replay))}, once.")
         with _live_lines(daemon):

@@ -27,7 +27,9 @@ def find_performer(daemon: "Daemon", name: str | None) -> Performer:
         return found[0]
     cause = "Several performers are sending: name one" if found else "No performer is sending"
     cause = f"No performer is called {name!r:.60}" if name else cause
-    raise CharfaceError(f"{cause}. There is: {', '.join(one.name for one in everyone) or 'nobody'}")
+    there = ", ".join(one.name for one in everyone if not one.eased)
+    hint = f"There is: {there}" if there else "'charface status' may say why"
+    raise CharfaceError(f"{cause}. {hint}")
 
 
 def sample(daemon: "Daemon", request: Arguments, now: int) -> Later:
@@ -45,8 +47,6 @@ def profile(daemon: "Daemon", request: Arguments, now: int) -> Document | Later:
 
 
 def set_rest(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    if daemon.stage.recipe.profile:
-        raise CharfaceError("The daemon's --profile always applies. Start it without, first.")
     base = _in_force(daemon, request)
     rest = _start_sampling(daemon, request, now + round(request.countdown * SECOND)).result
     learning = in_background(lambda: _store(learn(base, rest.result(), {}).profile))
@@ -60,10 +60,11 @@ def _start_sampling(daemon: "Daemon", request: Arguments, start: int) -> Sampler
 
 
 def _in_force(daemon: "Daemon", request: Arguments) -> Profile:
+    if daemon.stage.recipe.profile:
+        raise CharfaceError("The daemon's --profile always applies. Start it without, first.")
     one = find_performer(daemon, request.performer)
     blank = Profile(version=1, performer=one.name, source=one.source)
-    found = daemon.stage.recipe.profile_for(one.name, one.source) or blank
-    return found.model_copy(update={"performer": one.name, "source": one.source})
+    return daemon.stage.recipe.profile_for(one.name, one.source) or blank
 
 
 def _store(profile: Profile) -> tuple[Profile, Path]:

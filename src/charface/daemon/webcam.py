@@ -65,6 +65,9 @@ class Webcam:
                 self._run_once()
             except (CharfaceError, OSError) as error:
                 cause = "The tracker stopped answering" if self._hung else error
+                if self._job.is_file and str(cause).startswith("Cannot open"):
+                    self._report(f"Webcam: {cause}")
+                    return
                 self._report(f"Webcam: {cause}. Trying again")
                 self._closing.wait(_RETRY_AFTER)
             else:

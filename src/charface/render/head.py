@@ -1,5 +1,6 @@
 """A rig's visible meshes, with their colours, posed by the stream's controls and head rotation."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ class Head:
 
 
 def _colours(name: str, neutral: Array, painted: str | None) -> Array:
-    if painted and len(painted) == 6 * len(neutral):
-        return np.frombuffer(bytes.fromhex(painted), np.uint8).reshape(-1, 3) / np.float32(255)
+    if painted and re.fullmatch(f"[0-9a-f]{{{6 * len(neutral)}}}", painted):
+        return (np.frombuffer(bytes.fromhex(painted), np.uint8).reshape(-1, 3) / 255).astype("f4")
     kind = next(word for word in _PLAIN if word in name.lower())
     colours = np.tile(np.array(_PLAIN[kind], np.float32), (len(neutral), 1))
     if kind == "eye" and len(neutral):  # an iris and a pupil, so that the gaze can be seen

@@ -115,10 +115,7 @@ class Rig:
         for network in of_lod(learnt.lod_networks, lod):
             run_network(learnt.networks[network], controls, slopes)
         for index in of_lod(self._dna["rbfb"].lod_solvers, lod):
-            solver = self._solvers[index]
-            if slopes is not None and slopes[list(solver.reads)].any():
-                raise CharfaceError("An RBF solver reads face controls: there is no derivative")
-            solver(controls)
+            self._solvers[index](controls, slopes)
         self._psds(controls)
         if slopes is not None:
             self._psds.slopes(controls, slopes)

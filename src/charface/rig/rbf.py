@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from charface.errors import CharfaceError
 from charface.rig.dna import Record
 from charface.rig.steps import Array
 
@@ -18,7 +19,6 @@ class Solver:
         self._solver = solver
         own = [poses[index] for index in solver.poses]
         self._gated = [(row, pose.gates) for row, pose in enumerate(own) if len(pose.gates)]
-        self.reads = {int(i) for i in (*solver.inputs, *(g for pose in own for g in pose.gates))}
         self._scales = np.array([pose.scale for pose in own])[:, None]
         self._outputs = np.array(sorted({int(i) for pose in own for i in pose.outputs}), np.intp)
         self._shares = np.zeros((len(self._outputs), len(own)))
@@ -33,16 +33,30 @@ class Solver:
         self._radius = max(self._radius, 1e-9)
         self._inverse = np.linalg.pinv(self._kernel(between)) if solver.kind else None
 
-    def __call__(self, controls: Array) -> None:
+    def __call__(self, controls: Array, slopes: Array | None = None) -> None:
         weights = self._kernel(self._distances(self._reduce(controls[self._solver.inputs].T)))
         if self._inverse is not None:
             weights = (self._inverse @ weights).clip(0, 1)
         weights /= np.maximum(weights.sum(axis=0), 1e-12 if self._solver.normalise else 1)
         weights *= self._scales
         weights *= weights > self._solver.threshold
+        if slopes is not None:
+            self._carry_slopes(weights[:, 0], controls[:, 0], slopes)
         for row, gates in self._gated:
             weights[row] *= controls[gates].prod(axis=0)
         controls[self._outputs] = self._shares @ weights
+
+    def _carry_slopes(self, weights: Any, controls: Array, slopes: Array) -> None:
+        """A head's solvers read the neck, so face controls reach them only through gates."""
+        if slopes[self._solver.inputs].any():
+            raise CharfaceError("An RBF solver reads face controls: charface has no derivative")
+        by_pose = np.zeros((len(weights), slopes.shape[1]))
+        for row, gates in self._gated:
+            for term, gate in enumerate(gates):
+                by_pose[row] += (
+                    weights[row] * np.delete(controls[gates], term).prod() * slopes[gate]
+                )
+        slopes[self._outputs] = self._shares @ by_pose
 
     def _reduce(self, rows: Any) -> Any:
         """(n, inputs) as it is, or as (n, quaternions, xyzw) with only the part that counts."""

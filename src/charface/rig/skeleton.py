@@ -4,6 +4,7 @@ Matrices are 4 x 4 and act on columns. local = Translate R(neutral) R(offset) Sc
 """
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,11 +57,13 @@ class Skeleton:
         self._parents = self.place[names.parents[self.joints]]
         ends = np.cumsum(np.bincount(depth[self.joints], minlength=1))
         self._roots = int(ends[0])
-        self._levels = [slice(*edges) for edges in zip(ends, ends[1:], strict=False)]
+        self._levels = [slice(*edges) for edges in pairwise(ends)]
         self._radians = 1.0 if dna["desc"].angle_unit else math.pi / 180
         self._translations = stacked(names.translations)[self.joints]
         self._rotations = euler_matrices(stacked(names.rotations)[self.joints] * self._radians)
         self.bind = self.world(np.zeros((len(self.joints), 9), np.float32), {})
+        if not np.isfinite(self.bind).all():
+            raise CharfaceError("This DNA is damaged: its joints lie impossibly far apart")
         self.unbind = np.linalg.inv(self.bind.astype(float)).astype(np.float32)
 
     def world(self, offsets: Array, turns: dict[int, Any]) -> Array:

@@ -78,7 +78,7 @@ class Skin:
         return np.asarray(self._mesh.layouts.position[corners])
 
     def pose(self, gui: ArrayLike, quaternions: ArrayLike | None = None) -> Array:
-        """(vertices, 3) for one frame. `quaternions` also turn the neck and head, as a host does."""
+        """(vertices, 3) for one frame. `quaternions` also turn the neck and head joints."""
         raw = self._raw(gui, quaternions)
         controls = self._rig._controls(raw, self._lod)
         world = self._skeleton.world(self._offsets(controls), self._turns(raw, quaternions))

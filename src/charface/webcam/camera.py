@@ -51,7 +51,7 @@ class Camera:
             raise CharfaceError(f"Cannot open {job.label}. {hint}")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         fps = self._capture.get(cv2.CAP_PROP_FPS)
-        self.fps = fps if 1 <= fps <= 1000 else 30.0
+        self.fps = fps if 1 <= fps <= 1000 and "://" not in job.source else job.fps or 30.0
         self.length = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
 
     def shots(self) -> Iterator[Shot]:
@@ -70,7 +70,7 @@ class Camera:
                 seconds = time.perf_counter()
             yield Shot(number, seconds, time.perf_counter_ns(), read[1])
         if not job.is_file:
-            raise CharfaceError(f"No more pictures come from {job.label}. Was it unplugged?")
+            raise CharfaceError(f"No more pictures come from {job.label}. It may be unplugged")
 
 
 def newest(shots: Iterator[Shot], also: Callable[[Shot], None]) -> Iterator[Shot]:

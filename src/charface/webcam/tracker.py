@@ -61,12 +61,15 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
     orders.film = film = Film(camera.fps, lambda warning: send("warning", warning))
 
     send("length", camera.length)
-    shots, number = camera.shots(), None
+    shots, number, began = camera.shots(), None, 0
     if job.live:
         shots = newest(shots, lambda shot: film.add(shot, orders.path))
     for shot in shots:
         face = landmarker.find(shot.image, shot.seconds)
         skipped, number = shot.number - (number or shot.number - 1) - 1, shot.number
+        began = began or shot.captured
+        if not job.is_file and shot.captured - began < 10**9:
+            skipped = 0  # they had piled up while MediaPipe was loading
         height, width = shot.image.shape[:2]
         arrays = [array.tobytes() for array in face or ()]
         picture = Picture(
