@@ -55,5 +55,5 @@ def expression(rig, dice, active=45):
     gui = np.zeros(len(rig.gui_names), np.float32)
     chosen = dice.choice(len(gui), active, replace=False)
     sign = np.where(rig.gui_ranges[chosen, 0] < 0, dice.choice([-1, 1], active), 1)
-    gui[chosen] = sign * dice.uniform(0.1, 0.9, active)
+    gui[chosen] = sign * (dice.integers(1, 9, active) / 10 + 0.04)  # away from the rows' ends
     return gui

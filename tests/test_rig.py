@@ -226,10 +226,11 @@ def test_the_jacobian_of_a_turned_head_and_through_a_network(tmp_path):
         )
         for n, a in ((4, 2), (4, 3), (1, 4))
     ]
+    layers[0].biases, layers[0].weights = [1, -1, 1, -1], layers[0].weights / 8  # off the corner
     network = Record(outputs=[output], inputs=range(4), layers=layers)
     one = Record(list_of_lod=[0], lists=[[0]])
     dna["mlbh"] = Record(controls=["learnt"], lod_networks=one, networks=[network])
     dna["bhvr"].channels.input[rig.channel_names.index("jawOpen")] = output
     (tmp_path / "learnt.dna").write_bytes(write_dna(dna))
     rig = Rig.load(tmp_path / "learnt.dna")
-    assert_matches_differences(rig, Skin(rig), expression(rig, dice, 80), step=0.02)
+    assert_matches_differences(rig, Skin(rig), expression(rig, dice, 80), step=0.01)

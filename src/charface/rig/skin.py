@@ -102,8 +102,12 @@ class Skin:
         offsets, turns = self._offsets(controls), self._turns(raw, quaternions)
         world = skeleton.world(offsets, turns)
         skinning, count = world @ skeleton.unbind, slopes.shape[1]
-        by_gui = sparse.csr_array(slopes.T)
-        rates = (by_gui @ self._dense_joint_map).reshape(count, -1, 9).transpose(1, 2, 0)
+        # Few controls depend on each GUI control, so the chain rule is a sparse product.
+        entries = np.flatnonzero(slopes != 0)
+        by_gui = sparse.csr_array(
+            (slopes.ravel()[entries], np.divmod(entries, count)[::-1]), slopes.T.shape
+        )
+        rates = (by_gui @ self._dense_joint_map).T.copy().reshape(-1, 9, count)
         velocities = skeleton.velocities(offsets, turns, world, rates)
 
         # Each influence carries its own copy of the vertex, and that point moves with its joint.
