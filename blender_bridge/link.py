@@ -131,7 +131,8 @@ class Link:
     def _open(self) -> None:
         self._stream = self._socket(zmq.SUB)
         self._stream.rcvhwm = _BACKLOG
-        self._stream.subscribe(b"")
+        self._stream.subscribe(b"frame")
+        self._stream.subscribe(b"status")
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         self._monitor = self._stream.get_monitor_socket(events)
         self._stream.connect(f"tcp://{self.host}:{self.port}")

@@ -106,10 +106,10 @@ def write_app_csv(path, poses, start=0, step=1, base=60):
 
 
 def free_port():
-    """N, with TCP N and N+1 and UDP N free. It lies below the ports that clients are given."""
+    """N, with TCP N to N+2 and UDP N free. It lies below the ports that clients are given."""
     while True:
-        port = random.SystemRandom().randrange(12000, 32000, 2)
-        wanted = [(socket.SOCK_STREAM, port), (socket.SOCK_STREAM, port + 1)]
+        port = random.SystemRandom().randrange(12000, 32000, 4)
+        wanted = [(socket.SOCK_STREAM, port + offset) for offset in range(3)]
         with contextlib.suppress(OSError):
             for kind, number in [*wanted, (socket.SOCK_DGRAM, port)]:
                 with socket.socket(socket.AF_INET, kind) as probe:
@@ -198,16 +198,15 @@ class Subscriber:
             self.socket.curve_publickey = zmq.curve_public(keys[40:])
         self.socket.subscribe(b"")
         self.socket.connect(f"tcp://{address}")
-        self.frames, self.statuses = [], []
+        self.frames, self.statuses, self.others = [], [], []
 
     def drain(self):
         import msgpack
 
         while self.socket.poll(0):
             topic, body = self.socket.recv_multipart()
-            (self.frames if topic.startswith(b"frame") else self.statuses).append(
-                msgpack.unpackb(body)
-            )
+            kept = {b"frame": self.frames, b"status": self.statuses}.get(topic, self.others)
+            kept.append(msgpack.unpackb(body))
 
     def until(self, condition, seconds=10.0):
         wait_until(lambda: condition(self), seconds, self.drain)

@@ -90,7 +90,8 @@ class Client:
 
     def _read_frames(self, stream: zmq.Socket[bytes], status: Status) -> Iterator[Frame]:
         with stream:
-            stream.subscribe(b"")
+            stream.subscribe(FRAME_TOPIC)
+            stream.subscribe(STATUS_TOPIC)
             while stream.poll(round(self._timeout * 1000)):
                 topic, body = stream.recv_multipart()
                 message = msgpack.unpackb(body)

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -113,8 +113,10 @@ class Settings(Tuning):
 
 
 def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:
-    """The defaults, then the file, then what the command line says."""
+    """The defaults, then the file or else the saved settings, then the command line."""
     document = Settings().model_dump()
+    if path is None and saved_settings().is_file():
+        path = saved_settings()
     if path is not None:
         written = read_toml(path)
         require_version(written, SETTINGS_VERSION, path)
@@ -126,3 +128,33 @@ def load_settings(path: Path | None = None, flags: Document | None = None) -> Se
             if table[key] and (key != "source" or is_file(table[key])):
                 table[key] = str(path.absolute().parent / Path(table[key]).expanduser())
     return validate(Settings, merge(document, flags or {}), "Command line")
+
+
+def saved_settings() -> Path:
+    """Where tuning is saved when no settings file was given."""
+    return paths.home() / "settings.toml"
+
+
+def save_tuning(tuning: Tuning, path: Path) -> Path:
+    """Change only the lines that differ, so that the user's comments stay."""
+    import tomlkit  # slow to import
+
+    def update(table: Any, before: Document, after: Document) -> None:
+        for name, value in after.items():
+            if value != before.get(name):
+                key = next((key for key in table if key.casefold() == name.casefold()), name)
+                if isinstance(value, dict):
+                    inline = isinstance(table, tomlkit.items.InlineTable)
+                    table.setdefault(key, tomlkit.inline_table() if inline else tomlkit.table())
+                    update(table[key], before.get(name, {}), value)
+                else:
+                    table[key] = value
+
+    exists = path.exists()
+    before = load_settings(path) if exists else Settings()
+    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if exists else "version = 1\n")
+    update(document, before.model_dump(), tuning.model_dump())
+    with paths.replacing(path) as partial:
+        partial.write_bytes(tomlkit.dumps(document).encode())
+        load_settings(partial)  # never replace a good file with one that does not load
+    return path

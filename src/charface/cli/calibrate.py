@@ -1,7 +1,7 @@
 """charface calibrate, and charface teach"""
 
 import textwrap
-import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -9,15 +9,14 @@ import numpy as np
 import typer
 from rich.console import Console
 
+from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
 from charface.calibration.learn import SCALED, Learnt, learn
-from charface.calibration.routine import routine
 from charface.calibration.samples import Samples, read_samples
 from charface.calibration.store import load_profile, place_for, profile_folder, save_profile
-from charface.channels import SIDES, SLOT, Floats, Source
+from charface.channels import SIDES, SLOT, Source
 from charface.cli.common import new_app
 from charface.cli.reading import INPUT_HELP, Performer, reading
 from charface.cli.remote import Connect, Port, connect_to
-from charface.client import Client
 from charface.errors import CharfaceError, printable
 from charface.pipeline.profile import Profile, Response
 from charface.settings import Settings, Webcam
@@ -63,52 +62,28 @@ def calibrate(
         learnt = learn(base, samples.raw[samples.time < _REST_SECONDS], motions)
         _save(learnt.profile, path, learnt.weak)
         return
-    if output and output.exists():
-        load_profile(output)  # refuse now, not after the whole routine
     with connect_to(port, connect) as daemon:
-        learnt = _guide(daemon, performer, output, neutral_only, pace)
+        base = profile_in_force(daemon, performer)
+        if output and output.exists():
+            base = _existing(output, base.performer, base.source)
+        learnt = _prompt(guide(daemon, base, neutral_only, pace), base.performer)
         if output:
             _save(learnt.profile, output, [], advise=False)
-        reply = daemon._request("profile", profile=learnt.profile.model_dump())
+        kept = put_in_force(daemon, learnt.profile)
     _report_weak(learnt.weak)
-    print(f"It is in use now, and the daemon keeps it as {printable(reply['path'])}")
+    print(f"It is in use now, and the daemon keeps it as {printable(kept)}")
 
 
-def _guide(
-    daemon: Client, performer: str | None, output: Path | None, neutral_only: bool, pace: float
-) -> Learnt:
-    say = Console(highlight=False, markup=False).print
-
-    def sample(seconds: float) -> Floats:
-        reply = daemon._request("sample", wait=seconds, performer=performer, seconds=seconds)
-        return np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"]).astype(float)
-
-    base = Profile(**daemon._request("profile", performer=performer)["profile"])
-    performer = base.performer
-    if output and output.exists():
-        base = _existing(output, base.performer, base.source)
+def _prompt(cues: Iterator[Cue | Learnt], performer: str) -> Learnt:
+    say, step = Console(highlight=False, markup=False).print, None
     say(f"Calibrating {printable(performer, 60)}.")
-    say("Relax your face, lips together, and look straight ahead.", style="bold")
-    for count in (3, 2, 1):
-        say(f"  {count}")
-        time.sleep(pace / 4)
-    say("  Hold still")
-    rest = sample(pace / 2)
-    learnt = learn(base, rest, {})
-    steps = [] if neutral_only else routine(base.source, bool(base.taught))
-    motions: dict[str, Floats] = {}
-    for number, step in enumerate(steps, 1):
-        say(f"{number}/{len(steps)}  {step.prompt}", style="bold")
-        frames = sample(pace)
-        these = dict.fromkeys(step.channels, frames)
-        weak = learn(base, rest, these).weak
-        if len(weak) == len(these):
-            say("  " + ("Too little. Once more, bigger" if len(frames) else "No face. Once more"))
-            these = dict.fromkeys(step.channels, sample(pace))
-            weak = learn(base, rest, these).weak
-        say(f"  Weak: {', '.join(weak)}" if weak else "  Good", style="yellow" if weak else "green")
-        motions |= these
-    return learn(base, rest, motions) if motions else learnt
+    while isinstance(cue := next(cues), Cue):
+        if cue.step != step:
+            say(f"{cue.step}/{cue.steps}  {cue.prompt}" if cue.step else cue.prompt, style="bold")
+        if cue.note:
+            say(f"  {cue.note}", style="green" if cue.note == "Good" else "yellow")
+        step = cue.step
+    return cue
 
 
 @app.command()

@@ -5,6 +5,7 @@ import logging
 import logging.handlers
 import queue
 import signal
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +24,7 @@ from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.rig import Rig
-from charface.settings import Webcam, load_settings
+from charface.settings import Settings, Webcam, load_settings, saved_settings
 from charface.sources import demo as demo_source
 from charface.sources.udp import local_addresses
 from charface.stage.events import Event
@@ -70,6 +71,7 @@ def serve(
     smoothing: Annotated[
         Literal["live", "off"] | None, typer.Option(help="Filter the input, or do not.")
     ] = None,
+    monitor: Annotated[bool, typer.Option("--monitor", help="Open the monitor too.")] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=print_version, help="Print the version.")
     ] = False,
@@ -92,7 +94,7 @@ def serve(
     job = _webcam_job(settings.webcam)
 
     assert overrides.present
-    daemon = Daemon(settings, overrides.over(overrides.present))
+    daemon = Daemon(settings, overrides.over(overrides.present), config)
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
         if hasattr(signal, name) and (name != "SIGHUP" or sys.stdout.isatty()):
@@ -109,12 +111,27 @@ def serve(
         _greet(daemon, take)
         if job:
             print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
+        if not config and saved_settings().is_file():
+            print(printable(f"Using the saved settings in {saved_settings()}"))
         for path, stored in () if profile else stored_profiles().items():
             print(printable(f"Profile for '{stored.performer}' ({stored.source}): {path}"))
         if recording:
             print(f"Replaying {printable(str(replay))}, once.")
-        with _live_lines(daemon):
+        with _monitor(settings) if monitor else contextlib.nullcontext(), _live_lines(daemon):
             daemon.run()
+
+
+def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
+    """It ends when its standard input closes, so it never outlives the daemon."""
+    command = [sys.executable, "-P", "-m", "charface.cli.monitor", "monitor", "--with-daemon"]
+    command += [
+        "--connect",
+        f"127.0.0.1:{settings.network.port}",
+        f"--port={settings.network.port}",
+    ]
+    return subprocess.Popen(
+        command + ["--dna", settings.dna] * bool(settings.dna), stdin=subprocess.PIPE
+    )
 
 
 def _given(**tables: Document) -> Document:

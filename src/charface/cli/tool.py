@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from charface.cli import calibrate, files, remote, rig
+from charface.cli import calibrate, files, monitor, remote, rig
 from charface.cli.common import new_app, print_version, run
 from charface.errors import CharfaceError, printable
 from charface.extension import build_extension
 from charface.sources.udp import local_addresses
+from charface.webcam import probe
 from charface.webcam.tracker import explain
 from charface.wire.messages import DEFAULT_PORT
 from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_keys
@@ -20,6 +21,7 @@ app.add_typer(remote.record, name="record")
 app.add_typer(files.app)
 app.add_typer(calibrate.app)
 app.add_typer(rig.app)
+app.add_typer(monitor.app)
 app.add_typer(rig.mapping, name="mapping")
 
 
@@ -50,17 +52,11 @@ def bridge(
 def cameras() -> None:
     """List the cameras, with the number that --webcam takes."""
     try:
-        from cv2_enumerate_cameras import enumerate_cameras, supported_backends
-
-        from charface.webcam.camera import BACKENDS
+        found = probe.cameras()
     except ImportError as error:
         raise CharfaceError(explain(error)) from None
-    names = {code: name for name, code in BACKENDS.items()}
-    found = [
-        camera for code in supported_backends if code in names for camera in enumerate_cameras(code)
-    ]
     for camera in found:
-        print(printable(f"{camera.index}  {camera.name}  (back end {names[camera.backend]})"))
+        print(printable(camera))
     if not found:
         print("No camera was found. Check its cable, and the system's camera permission.")
 

@@ -27,6 +27,7 @@ class Arguments(Model, extra="ignore"):
     smoothing: Literal["live", "offline", "off"] = "offline"
     pre_roll: bool = False
     retune: bool = False
+    pictures: bool = False
     seconds: Annotated[float, Field(gt=0, le=30)] = 1
     countdown: Annotated[float, Field(ge=0, le=30)] = 3
     profile: Document | None = None

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -41,6 +42,12 @@ def take_names(folder: Path) -> list[str]:
     return [
         path.name for path in reversed(paths) if not path.is_symlink() and path.name.isprintable()
     ]
+
+
+def describe(folder: Path) -> Document:
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    free = shutil.disk_usage(existing).free
+    return {"takes": take_names(folder), "folder": str(folder), "free": free}
 
 
 def bake(folder: Path, name: str, job: Document) -> bytes:

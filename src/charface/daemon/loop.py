@@ -7,6 +7,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import zmq
@@ -17,13 +18,14 @@ from charface.daemon.recorder import Recorder
 from charface.daemon.sampler import Sampler
 from charface.daemon.server import Server
 from charface.daemon.status import Reporter
+from charface.daemon.watching import Watching
 from charface.daemon.webcam import Webcam
 from charface.pipeline.recipe import Recipe
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket
 from charface.sources.playback import Playback
-from charface.stage.events import SECOND, Datagram, Event, Sighting
+from charface.stage.events import SECOND, Datagram, Event, Frame, Sighting
 from charface.stage.stage import Stage
 from charface.webcam.job import Job
 from charface.wire.messages import Status
@@ -43,9 +45,10 @@ _PENDING_POLL = SECOND // 100
 class Daemon:
     now = staticmethod(clock)
 
-    def __init__(self, settings: Settings, recipe: Recipe) -> None:
+    def __init__(self, settings: Settings, recipe: Recipe, settings_file: Path | None) -> None:
         network = settings.network
-        self.settings = settings
+        self.settings, self.settings_file = settings, settings_file
+        self.watching = Watching()
         self.stage = Stage(recipe)
         self.keys = load_keys() if network.lan else None
         self.livelink: list[str] = []
@@ -102,12 +105,7 @@ class Daemon:
                 log.info("Saved %s", path)
 
     def handle(self, event: Event) -> None:
-        for frame in self.stage.apply(event):
-            self._server.publish(frame)
-            if frame.seq == 1:  # clients hear of a newcomer at once
-                self._status_due = event.time
-            for sampler in self.samplers:
-                sampler.add(frame)
+        self._publish(self.stage.apply(event))
         self.recorder.add(event)
 
     def status(self, now: int) -> Status:
@@ -116,9 +114,20 @@ class Daemon:
             problems.append(self._webcam.problem)
         return self._reporter.status(now, self.recorder.status(now), problems)
 
+    def _publish(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            self._server.publish(frame)
+            if frame.seq == 1:  # clients hear of a newcomer at once
+                self._status_due = frame.time
+            for sampler in self.samplers:
+                sampler.add(frame)
+        if self.watching.frames is not None:
+            self.watching.frames += frames
+
     def _milliseconds_free(self) -> int:
         now = clock()
         due = min(self._status_due, self.stage.due, *(p.due or now for p in self._playbacks))
+        due = min(due, self.watching.due)
         if self.pending:
             due = min(due, now + _PENDING_POLL)
         return max((due - now + 999_999) // 1_000_000, 0)
@@ -163,8 +172,12 @@ class Daemon:
     def _do_chores(self, now: int) -> None:
         if now >= self.stage.due:
             self._play_until(now)
-            for frame in self.stage.advance(now):
-                self._server.publish(frame)
+            self._publish(self.stage.advance(now))
+        if now >= self.watching.due:
+            for detail in self.watching.flush(now):
+                self._server.show(b"detail", detail)
+            if self._webcam and (picture := self._webcam.take_preview()):
+                self._server.show(b"picture", picture)
         self.samplers = [each for each in self.samplers if not each.finish_if_due(now)]
         for entry in [entry for entry in self.pending if entry[1].future.done()]:
             self.pending.remove(entry)
@@ -174,7 +187,9 @@ class Daemon:
             self.recorder.mark(now)
             if self._webcam:
                 take = self.recorder.path() if self.settings.webcam.save_video else None
-                self._webcam.tend(take and take.with_suffix(".mkv"))
+                self._webcam.tend(
+                    take and take.with_suffix(".mkv"), self.watching.wants_pictures(now)
+                )
             self._reporter.note(now, self.recorder.problems())
             self.latest_status = self.status(now)
             self._server.announce(self.latest_status)

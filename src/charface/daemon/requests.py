@@ -11,13 +11,14 @@ from charface.daemon.arguments import Arguments, Later
 from charface.documents import Document, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
+from charface.settings import save_tuning, saved_settings
 from charface.stage.events import Recentre, Retune
 from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:
     from charface.daemon.loop import Daemon
 
-_SLOW, _MOST_PENDING = ("takes", "bake", "sample", "set_rest", "profile"), 80
+_SLOW, _MOST_PENDING = ("takes", "bake", "sample", "set_rest", "profile", "save_settings"), 80
 
 
 def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
@@ -93,8 +94,18 @@ def _record_stop(daemon: "Daemon", request: Arguments, now: int) -> Later:
 
 
 def _takes(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    names = library.in_background(lambda: library.take_names(daemon.recorder.folder))
-    return Later(names, lambda found: {"takes": found})
+    return Later(library.in_background(lambda: library.describe(daemon.recorder.folder)), dict)
+
+
+def _watch(daemon: "Daemon", request: Arguments, now: int) -> Document:
+    daemon.watching.renew(now, request.pictures)
+    return {}
+
+
+def _save_settings(daemon: "Daemon", request: Arguments, now: int) -> Later:
+    tuning, path = daemon.stage.recipe.tuning, daemon.settings_file or saved_settings()
+    saving = library.in_background(lambda: save_tuning(tuning, path))
+    return Later(saving, lambda saved: {"path": str(saved.absolute())})
 
 
 def _bake(daemon: "Daemon", request: Arguments, now: int) -> Later:
@@ -112,6 +123,8 @@ _HANDLERS: dict[str, Callable[["Daemon", Arguments, int], Document | Later]] = {
     "record_stop": _record_stop,
     "takes": _takes,
     "bake": _bake,
+    "watch": _watch,
+    "save_settings": _save_settings,
     "sample": calibrating.sample,
     "profile": calibrating.profile,
     "set_rest": calibrating.set_rest,

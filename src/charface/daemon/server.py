@@ -8,7 +8,7 @@ import zmq
 
 from charface.errors import CharfaceError
 from charface.stage.events import Frame
-from charface.wire.messages import FRAME_TOPIC, MAX_REQUEST_BYTES, STATUS_TOPIC, Status
+from charface.wire.messages import FRAME_TOPIC, MAX_REQUEST_BYTES, STATUS_TOPIC, VERSION, Status
 from charface.wire.pairing import Keys
 from charface.wire.stream import encode_frame
 
@@ -73,6 +73,10 @@ class Server:
 
     def announce(self, status: Status) -> None:
         self._stream.send_multipart([STATUS_TOPIC, msgpack.packb(status)])
+
+    def show(self, topic: bytes, message: dict[str, Any]) -> None:
+        """Something for monitors."""
+        self._stream.send_multipart([topic, msgpack.packb({"v": VERSION} | message)])
 
     def waiting_requests(self) -> Iterator[tuple[list[bytes], bytes]]:
         """A few at a time, each with the envelope that its reply needs."""

@@ -28,24 +28,31 @@ class Webcam:
         self._sightings: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._job = job
         self._tracker: TrackerProcess | None = None
-        self._film: str | None = None
+        self._orders: tuple[str | None, bool] = None, False  # the film's path, and previews
+        self._preview: dict[str, bytes | None] | None = None
         self._deadline = float("inf")
         self._hung = False
         self._closing = threading.Event()
-        self._lock = threading.Lock()  # a new tracker must not miss a change of film, or the close
+        self._lock = (
+            threading.Lock()
+        )  # a new tracker must not miss a change of orders, or the close
         self._thread = threading.Thread(target=self._supervise, name="webcam", daemon=True)
         self._thread.start()
 
     def collect(self) -> list[bytes]:
         return [self._sightings.get() for _ in self.wakeup.recv(64)]
 
-    def tend(self, film: Path | None) -> None:
-        """Call this several times a second, with where the video is to be saved just now."""
+    def take_preview(self) -> dict[str, bytes | None] | None:
+        preview, self._preview = self._preview, None
+        return preview
+
+    def tend(self, film: Path | None, previews: bool) -> None:
+        """Call this several times a second, with what is wanted besides sightings just now."""
         with self._lock:
-            wanted = str(film) if film else None
-            if self._tracker and wanted != self._film:
+            wanted = str(film) if film else None, previews
+            if self._tracker and wanted != self._orders:
                 self._tracker.tell(wanted)
-            self._film = wanted
+            self._orders = wanted
             if self._tracker and time.monotonic() > self._deadline:
                 self._hung = True
                 self._tracker.kill()
@@ -82,14 +89,16 @@ class Webcam:
                 if self._closing.is_set():
                     return
                 self._tracker = tracker
-                tracker.tell(self._film)
+                tracker.tell(self._orders)
             try:
                 for kind, value in tracker.messages():
                     self._deadline = time.monotonic() + _HUNG_AFTER
                     if kind == "picture":
                         self._sightings.put(last := value)
                         self._bell.send(b".")
-                        self._report(warning if self._film else None)
+                        self._report(warning if self._orders[0] else None)
+                    elif kind == "preview":
+                        self._preview = value
                     elif kind == "warning":
                         warning = f"Webcam: {value}"
             finally:

@@ -27,6 +27,7 @@ def bake(job: Document) -> Document:
     overrides = Overrides(Recipe.from_document(job["recipe"], "Settings"), replace=job["retune"])
     options = Options(job["smoothing"], job["fps"], overrides, job["pre_roll"])
     tables: dict[Track, list[bytes]] = {}
+    tracked: dict[Track, bytearray] = {}
     frames = 0
     for track, curves in finish(options.timeline(recording), options, lambda _: True):
         frames += len(curves.time)
@@ -34,6 +35,7 @@ def bake(job: Document) -> Document:
             raise CharfaceError(f"The take has over {MAX_FRAMES:,} frames, the limit for a bake")
         table = np.column_stack([curves.controls(track.first.recipe.controls), curves.head()])
         tables.setdefault(track, []).append(table.astype("<f4").tobytes())
+        tracked.setdefault(track, bytearray()).extend(curves.tracked.tobytes())
     start = min(track.first.time for track in tables)
     performers = [
         {
@@ -41,6 +43,7 @@ def bake(job: Document) -> Document:
             "controls": track.first.recipe.controls,
             "offset": (track.first.time - start) / SECOND,
             "timecode": track.timecode_seconds(),
+            "tracked": tracked[track],
             "table": b"".join(table),
         }
         for track, table in tables.items()

@@ -16,13 +16,17 @@ _LIGHTS = np.array([(0.3, 0.42, 0.5), (-0.2, 0.02, 0.22)], np.float32)  # toward
 _AMBIENT = 0.28
 
 
+def framing(head: Head) -> tuple[Array, float]:
+    """The centre and height of a portrait. Meshes differ in their chests, so the crown decides."""
+    low, high = head.neutral.min(axis=0), head.neutral.max(axis=0)
+    crown = head.neutral[head.neutral[:, 1] >= high[1] - 0.3 * (high - low)[1]]
+    span = 1.85 * max(float(np.ptp(crown[:, 0])), 1e-6)
+    return np.array([(low[0] + high[0]) / 2, high[1] - 0.45 * span, crown[:, 2].mean()], "f4"), span
+
+
 def portrait(head: Head, vertices: Array, size: int) -> Pixels:
     """(size, size, 3) RGB."""
-    # The frame comes from the top of the head, since meshes differ in how much chest they have.
-    low, high = head.neutral.min(axis=0), head.neutral.max(axis=0)
-    crown = head.neutral[head.neutral[:, 1] > high[1] - 0.3 * (high - low)[1]]
-    span = 1.85 * max(float(np.ptp(crown[:, 0])), 1e-6)
-    centre = np.array([(low[0] + high[0]) / 2, high[1] - 0.45 * span, crown[:, 2].mean()], "f4")
+    centre, span = framing(head)
     view, fine = (vertices - centre) / span, size * _OVERSAMPLING
     zoom = _CAMERA_DISTANCE / np.maximum(_CAMERA_DISTANCE - view[:, 2], 0.1)
     points = np.column_stack([0.5 + view[:, 0] * zoom, 0.5 - view[:, 1] * zoom, zoom]) * fine

@@ -73,6 +73,12 @@ class Camera:
             raise CharfaceError(f"No more pictures come from {job.label}. It may be unplugged")
 
 
+def thumbnail(shot: Shot) -> bytes:
+    """A JPEG, 400 pixels on its longer side."""
+    scale = 400 / max(shot.image.shape)
+    return cv2.imencode(".jpg", cv2.resize(shot.image, None, fx=scale, fy=scale))[1].tobytes()
+
+
 def newest(shots: Iterator[Shot], also: Callable[[Shot], None]) -> Iterator[Shot]:
     """Reads on in a thread, so a slow consumer skips pictures. `also` sees them all."""
     latest: list[Shot] = []

@@ -1,8 +1,8 @@
 """The tracker process.
 
-Standard input brings msgpack: the job, then a path or nil whenever the video is to be saved or
-not. When it closes, the parent is gone and so is this process. Standard output gives
-[kind, value] pairs: "length", "picture", "warning", then "ended" or "error".
+Standard input brings msgpack: the job, then [the video's path or nil, previews] at each
+change. When it closes, the parent is gone and so is this process. Standard output gives
+[kind, value] pairs: "length", "picture", "preview", "warning", then "ended" or "error".
 """
 
 import os
@@ -20,6 +20,7 @@ from charface.webcam.privacy import block_telemetry
 
 Send = Callable[[str, object], None]
 
+_PREVIEW_EVERY = 90_000_000  # nanoseconds
 _DEBIAN_PACKAGES = {
     "libEGL": "libegl1",
     "libGLESv2": "libgles2",
@@ -36,10 +37,11 @@ class _Orders:
     def __init__(self, messages: Iterator[Any]) -> None:
         self.film: Any = None
         self.path: str | None = None
+        self.previews = False
         threading.Thread(target=self._listen, args=[messages], daemon=True).start()
 
     def _listen(self, messages: Iterator[Any]) -> None:
-        for self.path in messages:
+        for self.path, self.previews in messages:
             pass
         self.leave()
 
@@ -51,7 +53,7 @@ class _Orders:
 
 def track(job: Job, orders: _Orders, send: Send) -> None:
     # The camera comes first: while it is unplugged, each try is then cheap.
-    from charface.webcam.camera import Camera, newest
+    from charface.webcam.camera import Camera, newest, thumbnail
     from charface.webcam.film import Film
 
     camera = Camera(job)
@@ -61,7 +63,7 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
     orders.film = film = Film(camera.fps, lambda warning: send("warning", warning))
 
     send("length", camera.length)
-    shots, number, began = camera.shots(), None, 0
+    shots, number, began, previewed = camera.shots(), None, 0, 0
     if job.live:
         shots = newest(shots, lambda shot: film.add(shot, orders.path))
     for shot in shots:
@@ -76,6 +78,9 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
             job.performer, shot.seconds, skipped, shot.captured, width, height, *arrays
         )
         send("picture", picture.pack())
+        if orders.previews and shot.captured > previewed + _PREVIEW_EVERY:
+            previewed = shot.captured
+            send("preview", {"jpeg": thumbnail(shot), "landmarks": picture.landmarks})
     landmarker.close()
 
 

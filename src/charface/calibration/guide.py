@@ -1,0 +1,61 @@
+"""Guided calibration against a running daemon. The caller shows the prompts."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from charface.calibration.learn import Learnt, learn
+from charface.calibration.routine import routine
+from charface.channels import Floats
+from charface.client import Client
+from charface.pipeline.profile import Profile
+
+_REST = "Relax your face, lips together, and look straight ahead"
+
+
+class Cue(NamedTuple):
+    step: int  # 0 is rest
+    steps: int
+    prompt: str
+    note: str  # a countdown, or how the pose went
+    channels: list[str]  # those that the pose should move
+
+
+def profile_in_force(daemon: Client, performer: str | None) -> Profile:
+    return Profile(**daemon._request("profile", performer=performer)["profile"])
+
+
+def put_in_force(daemon: Client, profile: Profile) -> str:
+    """Gives the path at which the daemon keeps it."""
+    return str(daemon._request("profile", profile=profile.model_dump())["path"])
+
+
+def guide(daemon: Client, base: Profile, neutral_only: bool, pace: float) -> Iterator[Cue | Learnt]:
+    """Cues to show at once, and last the result. `pace` is the seconds for each pose."""
+
+    def sample(seconds: float) -> Floats:
+        reply = daemon._request("sample", wait=seconds, performer=base.performer, seconds=seconds)
+        return np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"]).astype(float)
+
+    steps = [] if neutral_only else routine(base.source, bool(base.taught))
+    for count in "321":
+        yield Cue(0, len(steps), _REST, count, [])
+        time.sleep(pace / 4)
+    yield Cue(0, len(steps), _REST, "Hold still", [])
+    rest = sample(pace / 2)
+    learn(base, rest, {})  # with no face, fail now
+    motions: dict[str, Floats] = {}
+    for number, step in enumerate(steps, 1):
+        cue = Cue(number, len(steps), step.prompt, "", step.channels)
+        yield cue
+        these = dict.fromkeys(step.channels, frames := sample(pace))
+        if len(weak := learn(base, rest, these).weak) == len(these):
+            yield cue._replace(note="Once more, bigger" if len(frames) else "No face. Once more")
+            these = dict.fromkeys(step.channels, sample(pace))
+            weak = learn(base, rest, these).weak
+        yield cue._replace(note=f"Weak: {', '.join(weak)}" if weak else "Good")
+        time.sleep(pace / 6)
+        motions |= these
+    yield learn(base, rest, motions)

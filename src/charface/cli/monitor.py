@@ -1,0 +1,97 @@
+"""charface monitor, and charface doctor"""
+
+import logging
+import mimetypes
+import os
+import sys
+import textwrap
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from charface.cli.common import new_app, run
+from charface.cli.remote import Connect, connect_to
+from charface.errors import CharfaceError, printable
+from charface.render.head import Head
+from charface.rig import Rig
+from charface.rig.logic import DEMO_HEAD
+from charface.settings import load_settings
+from charface.wire.messages import DEFAULT_PORT
+
+app = new_app()
+
+_MARKS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+
+
+@app.command()
+def monitor(
+    port: Annotated[int, typer.Option(metavar="N", help="The daemon's port.")] = DEFAULT_PORT,
+    http: Annotated[
+        int | None, typer.Option(metavar="PORT", min=1, max=65535, help="The page's port: N+2.")
+    ] = None,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
+    dna: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
+    ] = None,
+    connect: Connect = None,
+    with_daemon: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Serve a web page to see, tune and shoot from."""
+    from waitress import create_server  # these are slow to import
+
+    from charface.monitor.app import Monitor, create_app
+
+    if with_daemon:  # it holds our standard input open for as long as it lives
+        lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
+    http = http or port + 2
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
+    logging.getLogger("waitress").setLevel(logging.ERROR)
+    pages = create_app(Monitor(connect_to(port, connect), Head(Rig.load(dna or DEMO_HEAD))), http)
+    try:
+        server = create_server(pages, host="127.0.0.1", port=http, threads=8)
+    except OSError:
+        raise CharfaceError(f"TCP port {http} is in use. Choose another with --http.") from None
+    print(f"The monitor is at http://127.0.0.1:{http}/")
+    if not no_open:
+        threading.Thread(
+            target=webbrowser.open, args=[f"http://127.0.0.1:{http}/"], daemon=True
+        ).start()
+    server.run()
+
+
+@app.command()
+def doctor(
+    port: Annotated[int | None, typer.Option(metavar="N", help="The daemon's port.")] = None,
+    livelink: Annotated[
+        str | None, typer.Option(metavar="[HOST:]PORT", help="Where phones send to.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings.")] = None,
+    connect: Connect = None,
+    listen: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0.1, max=60, help="How long to wait for a phone."),
+    ] = 3,
+) -> None:
+    """Find out why nothing moves."""
+    from charface.doctor import examine
+
+    flags = {key: value for key, value in {"port": port, "livelink": livelink}.items() if value}
+    say, failed = Console(highlight=False, markup=False, soft_wrap=True).print, False
+    for finding in examine(load_settings(config, {"network": flags}), connect, listen):
+        say(f"{finding.verdict:<6}", style=_MARKS[finding.verdict], end="")
+        say(printable(finding.text))
+        if finding.next_step:
+            say(textwrap.indent("\n".join(map(printable, finding.next_step.split("\n"))), " " * 6))
+        failed |= finding.verdict == "FAIL"
+    raise typer.Exit(int(failed))
+
+
+if __name__ == "__main__":
+    sys.argv[0] = "charface"
+    run(app)

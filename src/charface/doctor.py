@@ -1,0 +1,172 @@
+"""The checks of `charface doctor`. Each says what it found and, if that is bad, what to do."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from charface.client import Client
+from charface.errors import CharfaceError
+from charface.settings import Settings, split_endpoint
+from charface.sources import udp
+from charface.sources.livelink import BadPacket, decode
+from charface.webcam.model import URL, cached_model, model_at_hand
+from charface.wire.messages import Status
+from charface.wire.pairing import parse_target
+
+_LOW_DISK = 2 * 10**9  # bytes
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    text: str
+    next_step: str = ""
+
+
+def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Finding]:
+    network, status, folder = settings.network, None, settings.takes.path()
+    address = line or f"127.0.0.1:{network.port}"
+    with Client(address, timeout=1) as daemon:
+        try:
+            status = daemon.status()
+            folder = Path(daemon._request("takes")["folder"])
+            paired = (
+                " and this client is paired" if daemon._target.key else ", for this machine only"
+            )
+            yield Finding("ok", f"The daemon answers at {daemon._place}{paired}")
+        except CharfaceError as error:
+            yield Finding("FAIL", *str(error).split(". ", 1))
+    if status:
+        yield from _what_the_daemon_hears(status)
+    if line and parse_target(line).host not in ("localhost", "127.0.0.1"):
+        yield Finding("note", "The rest concerns the capture PC", "Run 'charface doctor' there.")
+        return
+    yield Finding("ok", f"This machine's addresses: {', '.join(udp.local_addresses())}")
+    endpoint = split_endpoint(network.livelink)
+    if status is None:
+        yield from map(_tcp_port, (network.port, network.port + 1))
+        if endpoint:
+            yield from _listen_for_phones(*endpoint, listen)
+    yield from _webcam(needed=bool(settings.webcam.source))
+    yield _take_folder(folder)
+    targets = status["livelink"] if status else []
+    phones = int(targets[0].rpartition(":")[2]) if targets else endpoint[1] if endpoint else 11111
+    yield _firewall(phones, network.port)
+
+
+def _no_packets(targets: list[str]) -> Finding:
+    advice = (
+        f"In Live Link Face, add the target {' or '.join(targets)} and keep the app in front.\n"
+    )
+    advice += "Put the phone on this network, with no VPN, and see the firewall below."
+    return Finding("FAIL", "No phone is sending", advice if targets else "Start a source.")
+
+
+def _what_the_daemon_hears(status: Status) -> Iterator[Finding]:
+    advice = {
+        "no face": "Face the camera, in good light.",
+        "silent": "Check the app and the Wi-Fi.",
+    }
+    for one in status["performers"]:
+        text = f"'{one['name']:.60}' ({one['source']}, {one['sender']}): {one['state']}"
+        next_step = advice.get(one["state"], "")
+        yield Finding("FAIL" if next_step else "ok", f"{text}, {one['rate']:.0f} Hz", next_step)
+    yield from (Finding("FAIL", problem) for problem in status["problems"])
+    if not status["performers"] and not status["problems"]:
+        yield _no_packets(status["livelink"])
+
+
+def _tcp_port(port: int) -> Finding:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return Finding("FAIL", f"TCP port {port} is held", "Close that program, or use --port.")
+    return Finding("ok", f"TCP port {port} is free")
+
+
+def _listen_for_phones(host: str, port: int, seconds: float) -> Iterator[Finding]:
+    try:
+        phones = udp.listen(host, port)
+    except CharfaceError as error:
+        yield Finding("FAIL", str(error))
+        return
+    yield Finding("ok", f"UDP port {port} is free; listening for {seconds:g} s")
+    heard: Counter[tuple[str, str, bool]] = Counter()
+    with phones, contextlib.suppress(TimeoutError):
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            phones.settimeout(left)
+            data, (sender, _) = phones.recvfrom(udp.MAX_DATAGRAM)
+            try:
+                packet = decode(data)
+                face = "no face in view: face the phone" if packet.channels is None else "a face"
+                heard[
+                    sender, f"'{packet.subject:.60}', with {face}", packet.channels is not None
+                ] += 1
+            except BadPacket as fault:
+                heard[sender, str(fault), False] += 1
+    for (sender, what, good), count in heard.most_common(10):
+        yield Finding("ok" if good else "FAIL", f"{count} packets from {sender}: {what}")
+    if not heard:
+        hosts = udp.local_addresses() if host == "0.0.0.0" else [host]
+        yield _no_packets([f"{each}:{port}" for each in hosts])
+
+
+def _webcam(needed: bool) -> Iterator[Finding]:
+    """With only a phone, none of this is a failure."""
+    bad: Literal["FAIL", "note"] = "FAIL" if needed else "note"
+    command = [sys.executable, "-P", "-m", "charface.webcam.probe"]
+    probe = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if probe.returncode:
+        yield Finding(bad, "The webcam's libraries do not load", probe.stdout.strip())
+    else:
+        yield Finding("ok", "MediaPipe, OpenCV and their system libraries load")
+        cameras = "; ".join(probe.stdout.splitlines())
+        advice = "For a webcam, check its cable and the system's camera permission."
+        yield Finding("ok", f"Cameras: {cameras}") if cameras else Finding(bad, "No camera", advice)
+    try:
+        model = model_at_hand()
+    except CharfaceError as error:
+        yield Finding("FAIL", str(error), "Correct that variable, or unset it.")
+        return
+    advice = f"It downloads on first use. Offline, save {URL}\nas {cached_model()}"
+    yield (
+        Finding("ok", f"Face model: {model}") if model else Finding("note", "No face model", advice)
+    )
+
+
+def _take_folder(folder: Path) -> Finding:
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        text = f"Takes cannot be written to {folder}: {error.strerror}"
+        return Finding("FAIL", text, "Choose another folder, with --record or takes.folder.")
+    free = shutil.disk_usage(existing).free
+    text = f"Takes go to {folder}, with {free / 1e9:.1f} GB free"
+    return Finding("ok", text) if free > _LOW_DISK else Finding("FAIL", text, "Free some space.")
+
+
+def _firewall(phones: int, port: int) -> Finding:
+    rules = "netsh advfirewall firewall"
+    if sys.platform == "win32":
+        shown = subprocess.run(
+            [*rules.split(), "show", "rule", "name=charface"], capture_output=True
+        )
+        if shown.returncode == 0:
+            return Finding("ok", "Windows' firewall has a rule called charface")
+    allow = f"{rules} add rule name=charface dir=in action=allow remoteip=localsubnet"
+    return Finding(
+        "note",
+        f"A firewall must let in UDP {phones} and, for --lan, TCP {port} and {port + 1}",
+        "On Windows, in a terminal run as administrator:\n"
+        f"{allow} protocol=UDP localport={phones}\n"
+        f"{allow} protocol=TCP localport={port}-{port + 1}",
+    )

@@ -1,0 +1,45 @@
+"""A guided calibration, run in the background while the page shows its cues."""
+
+import threading
+
+import numpy as np
+
+from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
+from charface.channels import POSE, SLOT
+from charface.client import Client
+from charface.documents import Document
+from charface.errors import CharfaceError
+from charface.pipeline.profile import Profile
+from charface.settings import Settings
+
+# A step can ask for two things in turn. The head shows the first.
+_SECOND_HALVES = ("JawRight", "MouthRight", "MouthFunnel", "MouthRoll", "TongueOut", "JawForward")
+
+
+class CalibrationSession:
+    def __init__(self, daemon: Client, performer: str, neutral_only: bool, pace: float) -> None:
+        self.shown: Document = {"prompt": "Get ready", "note": "", "step": 0, "steps": 0}
+        self.example: dict[str, float] = {}  # the controls of the pose that is asked for
+        self.cancelled = False
+        arguments = daemon, profile_in_force(daemon, performer), neutral_only, pace
+        threading.Thread(target=self._run, args=arguments, daemon=True).start()
+
+    def _run(self, daemon: Client, base: Profile, neutral_only: bool, pace: float) -> None:
+        recipe = Settings().recipe()
+        try:
+            for cue in guide(daemon, base, neutral_only, pace):
+                if self.cancelled:
+                    return
+                if isinstance(cue, Cue):
+                    pose = np.zeros(len(POSE))
+                    pose[[SLOT[n] for n in cue.channels if not n.startswith(_SECOND_HALVES)]] = 0.85
+                    self.example = dict(
+                        zip(recipe.controls, recipe.map(pose).tolist(), strict=True)
+                    )
+                    self.shown = cue._asdict()
+                else:
+                    put_in_force(daemon, cue.profile)
+                    weak = f"Weak, so not rescaled: {', '.join(cue.weak)}" if cue.weak else ""
+                    self.shown = {"prompt": "Calibrated", "note": weak, "done": True}
+        except CharfaceError as error:
+            self.shown = {"prompt": "Not calibrated", "note": str(error), "done": True}

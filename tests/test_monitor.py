@@ -1,0 +1,275 @@
+"""The monitor in Chromium, and the doctor."""
+
+import contextlib
+import http.client
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from charface.settings import Settings, load_settings, save_tuning
+from tests.support import (
+    JAW,
+    JAW_OPEN,
+    PROGRAMS,
+    ROOT,
+    RunningDaemon,
+    Subscriber,
+    animator_packet,
+    data,
+    free_port,
+    packet,
+    read_columns,
+    tool,
+    wait_until,
+)
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
+    flags = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[*flags, "--enable-unsafe-swiftshader"]
+        )
+
+
+@contextlib.contextmanager
+def running_monitor(port):
+    command = [PROGRAMS / "charface", "monitor", "--port", str(port), "--no-open"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as monitor:
+        try:
+            assert f"127.0.0.1:{port + 2}" in monitor.stdout.readline()
+            yield monitor
+        finally:
+            monitor.kill()
+
+
+@pytest.fixture
+def port():
+    with running_monitor(port := free_port()):
+        yield port
+
+
+@pytest.fixture
+def page(browser, port):
+    with browser.new_page(viewport={"width": 1440, "height": 860}) as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(f"http://127.0.0.1:{port + 2}/")
+        yield page
+    assert not errors
+
+
+def snap(page, name):
+    """SCREENSHOTS names a folder, for looking at each state."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+@contextlib.contextmanager
+def sending(send):
+    """Calls `send(frame)` at 60 Hz."""
+    stop = threading.Event()
+
+    def run():
+        for frame in itertools.takewhile(lambda _: not stop.wait(1 / 60), itertools.count()):
+            send(frame)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_it_explains_waits_and_then_watches_a_real_capture(page, port):
+    capture = data("livelink/iphone_2022.pcap")
+    expect(page.get_by_role("alert")).to_contain_text("No daemon answers")
+    with RunningDaemon(port=port):
+        expect(page.locator("#steps")).to_contain_text(f"127.0.0.1:{port}")
+        snap(page, "waiting")
+    expect(page.locator("#link")).to_have_text("No daemon")
+    resting = page.locator("#head").screenshot()
+    with RunningDaemon("--replay", capture, port=port):
+        expect(page.get_by_role("button", name="Sample_iPhone")).to_contain_text("face found")
+        expect(page.locator("#steps")).to_be_hidden()
+        assert page.locator(".meter").count() == 52
+        meter = page.get_by_role("button", name="JawOpen", exact=True)
+        wait_until(lambda: float(meter.get_attribute("style").split()[1].rstrip("%;")) > 45)
+        assert page.locator("#head").screenshot() not in (
+            resting,
+            page.locator("#head").screenshot(),
+        )
+        snap(page, "live")
+        page.set_viewport_size({"width": 380, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        snap(page, "narrow")
+
+
+def test_a_gain_moved_by_keyboard_changes_the_stream_and_can_be_saved(page, port):
+    name = "<img src=x onerror=alert(1)>"
+    with (
+        RunningDaemon(port=port) as daemon,
+        Subscriber(daemon.address).ready() as stream,
+        sending(lambda n: daemon.send(packet(n, {JAW_OPEN: 0.4, 20: 1.0}, name))),
+    ):
+        expect(page.locator("#performers b")).to_have_text(name)
+        expect(page.locator(".meter.high")).to_have_text("MouthPucker")
+        page.get_by_role("slider", name="Jaw", exact=True).press("End")
+        stream.until(lambda _: stream.frames and stream.control(JAW)[-1] == pytest.approx(0.8))
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#toast")).to_contain_text("Saved to")
+    assert load_settings().gains.jaw == 2
+    assert page.locator("img").count() == 0
+
+
+def test_calibrating_recording_playing_and_downloading(page, port, tmp_path):
+    jaw = [0.1]
+    with (
+        RunningDaemon(port=port, cwd=tmp_path) as daemon,
+        sending(lambda n: daemon.send(packet(n, {JAW_OPEN: jaw[0]}))),
+    ):
+        page.get_by_label("Seconds a pose").fill("1")
+        page.get_by_role("button", name="Calibrate", exact=True).click()
+        expect(page.locator("#cue-prompt")).to_contain_text("Smile widely")
+        snap(page, "calibrating")
+        jaw[0] = 0.6
+        expect(page.locator("#cue-prompt")).to_have_text("Calibrated")
+        snap(page, "calibrated")
+        jaw[0] = 0.35
+        page.get_by_role("button", name="Done").click()
+        expect(page.locator("#performers")).to_contain_text("calibrated")
+
+        page.get_by_label("Slate").fill("scene <1>")
+        page.get_by_label("Slate").press("Enter")
+        expect(page.locator("#record")).to_contain_text("Stop 0:0")
+        expect(page.locator("#disk")).to_contain_text("GB free")
+        time.sleep(1)
+        page.locator("#record").click()
+        expect(page.locator("#toast")).to_contain_text("Saved scene _1_001.mcap")
+        page.get_by_role("button", name="Play scene").click()
+        expect(page.locator("#playing")).to_have_text("scene _1_001.mcap: Ada")
+        snap(page, "playback")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="CSV scene").click()
+        table = read_columns(download.value.path())
+    assert table["time"][-1] > 0.9
+    assert table["tracked"].all()
+    assert table[JAW][-1] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_webcams_picture_is_sent_only_while_someone_watches(browser, port, monkeypatch):
+    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+    clip = data("webcam/video/sides_and_pose.mp4")
+    with (
+        browser.new_page(viewport={"width": 1440, "height": 860}) as page,
+        RunningDaemon("--webcam", clip, port=port) as daemon,
+        Subscriber(daemon.address) as stream,
+    ):
+        stream.until(lambda _: len(stream.frames) > 15, 60)
+        assert not stream.others
+        page.goto(f"http://127.0.0.1:{port + 2}/")
+        expect(page.locator("#camera")).to_be_visible()
+        snap(page, "webcam")
+        stream.until(
+            lambda _: any(len(m.get("landmarks") or "") == 478 * 12 for m in stream.others)
+        )
+
+
+def test_another_site_can_neither_watch_nor_command(port):
+    def status(path, method="GET", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", port + 2)
+        connection.request(
+            method, path, headers={k.replace("_", "-"): v for k, v in headers.items()}
+        )
+        return connection.getresponse().status
+
+    assert (status("/"), status("/api/state", X_Charface="1")) == (200, 200)
+    assert status("/", Host=f"other.invalid:{port + 2}") == 403
+    assert status("/api/state") == 403
+    assert (
+        status("/api/do/record_start", "POST", X_Charface="1", Origin="http://other.invalid") == 403
+    )
+
+
+def test_the_daemon_starts_a_monitor_that_ends_with_it(monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")
+    with RunningDaemon("--monitor", "--lan") as daemon:
+        wait_until(lambda: f"http://127.0.0.1:{daemon.port + 2}/" in daemon.output, 30)
+        (monitor,) = psutil.Process(daemon.process.pid).children()
+        listening = [each.laddr.ip for each in monitor.net_connections() if each.status == "LISTEN"]
+        assert listening == ["127.0.0.1"]
+        daemon.stop(signal.SIGKILL)
+    wait_until(lambda: not monitor.is_running() or monitor.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.parametrize("name", ["default.toml", "subtle.toml", "studio.toml"])
+def test_saving_keeps_the_users_comments(tmp_path, name):
+    path = Path(shutil.copy(ROOT / "configs" / name, tmp_path))
+    comments = [line for line in path.read_text().splitlines() if line.startswith("#")]
+    changes = {"gains": {"channels": {"JawOpen": 2}}, "head": {"yaw": {"invert": True}}}
+    changes |= {"mirror": {"performers": {"Dr. Işıl": True}}, "smoothing": {"blink": {"beta": 9}}}
+    tuning = load_settings(path).recipe().changed(changes).tuning
+    save_tuning(tuning, path)
+    assert load_settings(path).recipe().tuning == tuning != Settings().recipe().tuning
+    assert set(comments) <= set(path.read_text("utf-8").splitlines())
+
+
+def doctor(port, **options):
+    return tool(
+        "doctor", "--port", port, "--livelink", f"127.0.0.1:{port}", "--listen", 1, **options
+    )
+
+
+def test_the_doctor_with_no_daemon_names_held_ports_and_what_arrives(tmp_path):
+    port = free_port()
+    (tmp_path / "takes").write_text("a file")
+    with (
+        socket.create_server(("127.0.0.1", port)),
+        socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as phone,
+        sending(
+            lambda n: phone.sendto(packet(n) if n % 2 else animator_packet(), ("127.0.0.1", port))
+        ),
+    ):
+        result = doctor(port, cwd=tmp_path)
+    assert result.returncode == 1
+    for words in (
+        "Start charface-daemon",
+        f"TCP port {port} is held",
+        f"TCP port {port + 1} is free",
+        "from 127.0.0.1: 'Ada', with a face",
+        "set Capture Mode to ARKit",
+        "system libraries load",
+        "Takes cannot be written",
+        f"protocol=UDP localport={port}",
+    ):
+        assert words in result.stdout
+
+
+def test_the_doctor_with_a_daemon(tmp_path):
+    with RunningDaemon("--lan", "--record", tmp_path) as daemon:
+        assert f"add the target {daemon.address}" in doctor(daemon.port).stdout
+        with sending(lambda n: daemon.send(packet(n))):
+            shown = doctor(daemon.port).stdout
+        stranger = doctor(daemon.port, env=os.environ | {"CHARFACE_HOME": str(tmp_path / "other")})
+    for words in ("this client is paired", "'Ada' (livelink, 127.0.0.1): tracking", str(tmp_path)):
+        assert words in shown
+    assert "give the pairing line" in stranger.stdout
