@@ -107,18 +107,17 @@ def test_it_explains_waits_and_then_watches_a_real_capture(page, port):
         expect(page.locator("#steps")).to_contain_text(f"127.0.0.1:{port}")
         snap(page, "waiting")
     expect(page.locator("#link")).to_have_text("No daemon")
-    resting = page.locator("#head").screenshot()
     with RunningDaemon("--replay", capture, port=port):
         expect(page.get_by_role("button", name="Sample_iPhone")).to_contain_text("face found")
         expect(page.locator("#steps")).to_be_hidden()
         assert page.locator(".meter").count() == 52
         meter = page.get_by_role("button", name="JawOpen", exact=True)
         wait_until(lambda: float(meter.get_attribute("style").split()[1].rstrip("%;")) > 45)
-        assert page.locator("#head").screenshot() not in (
-            resting,
-            page.locator("#head").screenshot(),
-        )
+        performing = page.locator("#head").screenshot()
         snap(page, "live")
+        expect(page.locator("#performers")).to_contain_text("silent")
+        time.sleep(1.5)
+        assert page.locator("#head").screenshot() != performing
         page.set_viewport_size({"width": 380, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         snap(page, "narrow")

@@ -1,0 +1,32 @@
+"""Files as version 1 of each format stored them. Every later release must open them whole.
+
+take_v1.mcap is 0.5 s of the demo, after its pre-roll, with a profile and a change of settings.
+"""
+
+import pytest
+
+from charface.calibration.store import load_profile
+from charface.pipeline.recipe import REVISION
+from charface.settings import load_settings
+from tests.support import ROOT, read_columns, tool
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def test_a_take_gives_the_numbers_that_it_gave_or_says_that_it_will_not(tmp_path):
+    result = tool("convert", FIXTURES / "take_v1.mcap", "-o", tmp_path / "out.csv", "--fps", 5)
+    then, now = read_columns(FIXTURES / "take_v1.csv"), read_columns(tmp_path / "out.csv")
+    assert list(now) == list(then)
+    if REVISION == 1:
+        for name in then:
+            assert now[name] == pytest.approx(then[name], abs=1e-6), "raise recipe.REVISION"
+    else:
+        assert "processes differently" in result.stderr
+
+
+def test_settings_a_mapping_and_a_profile_open():
+    recipe = load_settings(FIXTURES / "settings_v1.toml").recipe()
+    assert (recipe.tuning.gains.jaw, recipe.controls) == (1.25, ("CTRL_C_jaw.ty",))
+    profile = load_profile(FIXTURES / "profile_v1.toml")
+    assert (profile.channels["JawOpen"].peak, profile.head_rest.pitch) == (0.7, -8)
+    assert profile.taught["BrowInnerUp"].root == {"BrowInnerUp": 0.25}
