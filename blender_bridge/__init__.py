@@ -4,13 +4,8 @@ import bpy
 
 from . import demo_head, live, operators, panel, properties, takes
 
-_CLASSES: tuple[type, ...] = (
-    *properties.CLASSES,
-    *operators.CLASSES,
-    *panel.CLASSES,
-    *takes.CLASSES,
-)
-_CLASSES += (demo_head.CHARFACE_OT_demo_head,)
+_MODULES = (properties, operators, panel, takes, demo_head)
+_CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 
 
 def register() -> None:

@@ -108,3 +108,6 @@ class CHARFACE_OT_demo_head(bpy.types.Operator):
     def execute(self, context: Any) -> set[str]:
         add_demo_head()
         return {"FINISHED"}
+
+
+CLASSES = (CHARFACE_OT_demo_head,)

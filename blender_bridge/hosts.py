@@ -48,8 +48,7 @@ def hosted(scene: Any) -> list[Character]:
 
 
 def is_board(candidate: Any, bones: set[str]) -> bool:
-    pose = candidate.pose if candidate else None
-    return pose is not None and not bones.isdisjoint(pose.bones.keys())
+    return bool(candidate and candidate.pose and bones.intersection(candidate.pose.bones.keys()))
 
 
 def find(characters: list[Character], name: str, bones: set[str], last: str) -> Character | None:
@@ -58,12 +57,9 @@ def find(characters: list[Character], name: str, bones: set[str], last: str) -> 
     for character in characters:
         if name in ("", character.name, character.board.name):
             return character
-    likely = (
-        [objects.get(name)] if name else [bpy.context.view_layer.objects.active, objects.get(last)]
-    )
-    board = next(
-        (one for one in chain(likely, () if name else objects) if is_board(one, bones)), None
-    )
+    active, named = bpy.context.view_layer.objects.active, objects.get(name or last)
+    candidates = [named] if name else chain([active, named], objects)
+    board = next((one for one in candidates if is_board(one, bones)), None)
     return Character(board.name, board) if board else None
 
 

@@ -45,6 +45,10 @@ def _takes(self: Any, context: Any, typed: str) -> list[str]:
     return live.session.takes if live.session else []
 
 
+def _is_armature(self: Any, candidate: Any) -> bool:
+    return candidate.type == "ARMATURE"
+
+
 def _set_live(self: Any, on: bool) -> None:
     if live.session:
         live.session.paused = not on
@@ -72,12 +76,7 @@ class CharfaceRow(bpy.types.PropertyGroup):
     performer: props.StringProperty(name="Performer", description=_AUTOMATIC, search=_performers)
     character: props.StringProperty(name="Character", description=_AUTOMATIC, search=_characters)
     head: props.BoolProperty(name="Head", default=True)
-    head_rig: props.PointerProperty(
-        name="Head Rig",
-        description="Turn the head on this rig, such as a control rig. Empty means automatic",
-        type=bpy.types.Object,
-        poll=lambda _, candidate: candidate.type == "ARMATURE",
-    )
+    head_rig: props.PointerProperty(name="Head Rig", type=bpy.types.Object, poll=_is_armature)
     head_bone: props.StringProperty(name="Head Bone", description="Empty means neck and head")
 
 

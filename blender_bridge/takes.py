@@ -15,7 +15,6 @@ from .operators import NeedsDaemon, ask
 from .panel import Sidebar, paragraph
 
 _LAST_FRAME = 1_048_574  # Blender's
-
 Performance = tuple[live.Part, baking.Table, list[str], baking.Table]  # frames, controls, table
 
 
@@ -60,9 +59,8 @@ def _bake_reply(take: str, reply: Message) -> str:
     notice = bake(Path(take).stem, list(performances.values()))
     bpy.ops.ed.undo_push(message="Bake Take")
     left_out = tracks.keys() - {part.performer for part, *_ in performances.values()}
-    return "; but ".join(
-        [notice, *(f"{who} has no row" for who in left_out), *reply["warnings"][:1]]
-    )
+    faults = [*(f"{who} has no row" for who in left_out), *reply["warnings"][:1]]
+    return "; but ".join([notice, *faults])
 
 
 def _delay(track: Message) -> float:

@@ -87,6 +87,7 @@ class Daemon:
 
     def run(self) -> None:
         readers: dict[Any, Callable[[], None]] = {self._server.requests: self._answer_requests}
+        readers[self._server.gate] = self._server.vet_client
         if self._udp:
             readers[self._udp.fileno()] = functools.partial(self._receive, self._udp)
         if self._webcam:

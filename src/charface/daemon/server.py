@@ -5,6 +5,7 @@ from typing import Any
 
 import msgpack
 import zmq
+from zmq.utils import z85
 
 from charface.errors import CharfaceError
 from charface.stage.events import Frame
@@ -17,28 +18,17 @@ _REQUESTS_AT_ONCE = 4
 _MORE = int(zmq.SNDMORE)
 
 
-class _OnlyPaired:
-    def __init__(self, keys: Keys) -> None:
-        self._paired = zmq.curve_public(keys.client_secret)
-
-    def callback(self, domain: str, key: bytes) -> bool:
-        return key == self._paired
-
-
 class Server:
     """With `keys` it serves every address, encrypted; without, this machine alone."""
 
     def __init__(self, port: int, keys: Keys | None) -> None:
         self._context = zmq.Context()
         self._context.linger = 200  # ms for the last frames to leave
-        self._authenticator = None
-        if keys:
-            from zmq.auth.thread import ThreadAuthenticator  # slow to import
-
-            # Without it, CURVE admits anyone who knows the server's public key.
-            self._authenticator = ThreadAuthenticator(self._context)
-            self._authenticator.start()
-            self._authenticator.configure_curve_callback("*", _OnlyPaired(keys))
+        # Without this, CURVE admits anyone who knows the server's public key. pyzmq's own
+        # authenticator needs an asyncio loop that Windows does not have by default.
+        self.gate: zmq.Socket[bytes] = self._context.socket(zmq.REP)
+        self.gate.bind("inproc://zeromq.zap.01")
+        self._paired = z85.decode(zmq.curve_public(keys.client_secret)) if keys else None
         try:
             self._stream = self._bind(zmq.PUB, port, keys)
             self.requests = self._bind(zmq.ROUTER, port + 1, keys)
@@ -65,6 +55,12 @@ class Server:
                 ) from None
             raise CharfaceError(f"Cannot serve on TCP port {port}: {error}") from None
         return socket
+
+    def vet_client(self) -> None:
+        """Answer one handshake that waits at the `gate` (ZeroMQ RFC 27)."""
+        version, request, _, _, _, mechanism, *key = self.gate.recv_multipart()
+        admitted = mechanism == b"CURVE" and key == [self._paired]
+        self.gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
 
     def publish(self, frame: Frame) -> None:
         body = encode_frame(frame)
@@ -93,10 +89,8 @@ class Server:
         self.requests.send_multipart([*envelope, body], copy=False)
 
     def close(self) -> None:
-        # The sockets go first: once the authenticator is gone, nobody would be refused.
+        # The sockets go first: once the gate is gone, nobody would be refused.
         for socket in (getattr(self, "_stream", None), getattr(self, "requests", None)):
             if socket is not None:
                 socket.close()
-        if self._authenticator:
-            self._authenticator.stop()
         self._context.destroy()
