@@ -20,7 +20,11 @@ def add_demo_head() -> None:
     layout = json.loads(head["layout"].item())
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
+    earlier = sum(name.startswith("Demo Head") for name in bpy.context.scene.objects.keys())  # noqa: SIM118
+    bpy.ops.object.select_all(action="DESELECT")
     rig, face = _armature(layout, head["joints"]), _mesh(head)
+    rig.location.x = 0.6 * earlier
+    rig.select_set(True)
     face.parent = face.modifiers.new("Skeleton", "ARMATURE").object = rig
     for (name, _), weights in zip(layout["joints"], head["weights"].T, strict=True):
         group = face.vertex_groups.new(name=name)

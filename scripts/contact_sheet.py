@@ -23,6 +23,8 @@ FACES = {name: {name: 1.0} for name in WEIGHTS} | {
 }
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
     head, recipe = Head(Rig.load()), Settings().recipe()
     width, height = CROP[2] - CROP[0], CROP[3] - CROP[1]
     sheet = Image.new("RGB", (COLUMNS * width, -(-len(FACES) // COLUMNS) * height))

@@ -9,7 +9,6 @@ from demo_head_parts import ramp
 
 SAME_ON_A_SIDE = {
     "browDown": "browDown",
-    "eyeBlink": "eyeBlink",
     "eyeWiden": "eyeWide",
     "eyeSquintInner": "eyeSquint",
     "eyeCheekRaise": "cheekSquint",
@@ -42,6 +41,7 @@ def _upper_face(points: np.ndarray, units: dict, word: str, half: np.ndarray) ->
     blink, squint = units[f"eyeBlink{word}"], units[f"eyeSquint{word}"]
     inner, upper = units["browInnerUp"] * half, ramp(points[:, 1:2], EYE_HEIGHT - 0.02, EYE_HEIGHT)
     return {
+        "eyeBlink": 0.88 * blink,  # as given, the lid shuts early and then buries its lashes
         "browRaiseIn": 0.3 * inner,
         "browLateral": 0.7 * inner,
         "browRaiseOuter": units[f"browOuterUp{word}"],

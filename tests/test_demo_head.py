@@ -122,11 +122,12 @@ def test_an_older_board_gets_its_own_names_and_ranges(tmp_path):
     table.end[table.input == gui.index("CTRL_C_jaw.ty")] = 0.5
     (tmp_path / "old.dna").write_bytes(write_dna(dna))
     shown = tool("dna", tmp_path / "old.dna").stdout
-    assert "drives 79, and misses 1" in shown
-    assert "names CTRL_C_tongue_move.ty wrongly: --dna makes that CTRL_C_tongue.ty" in shown
+    assert "drives 79, and leaves 1 unused" in shown
+    assert "names CTRL_C_tongue_move.ty wrongly" in shown
     assert "CTRL_L_eye_lidPress.ty, which this rig lacks" in shown
     with RunningDaemon("--dna", tmp_path / "old.dna") as daemon, Client(daemon.address) as client:
         status = client.status()
+    assert "1 controls renamed and 1 missing" in daemon.output
     ranges = dict(zip(status["controls"], status["ranges"], strict=True))
     assert (len(ranges), ranges["CTRL_C_jaw.ty"], ranges["CTRL_C_tongue.ty"]) == (
         79,

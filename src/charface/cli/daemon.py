@@ -23,6 +23,7 @@ from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
+from charface.fitting import fit_mapping
 from charface.rig import Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
 from charface.sources import demo as demo_source
@@ -111,6 +112,8 @@ def serve(
         _greet(daemon, take)
         if job:
             print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
+        if settings.dna:
+            print(_describe_fit(settings))
         if not config and saved_settings().is_file():
             print(printable(f"Using the saved settings in {saved_settings()}"))
         for path, stored in () if profile else stored_profiles().items():
@@ -132,6 +135,13 @@ def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         command + ["--dna", settings.dna] * bool(settings.dna), stdin=subprocess.PIPE
     )
+
+
+def _describe_fit(settings: Settings) -> str:
+    unfitted = settings.model_copy(update={"dna": ""}).recipe().mapping
+    _, renamed, missing = fit_mapping(unfitted, Rig.load(settings.dna))
+    counts = f"{len(renamed)} controls renamed and {len(missing)} missing"
+    return printable(f"Fitted to {settings.dna}, with {counts}. 'charface dna' lists them.")
 
 
 def _given(**tables: Document) -> Document:

@@ -13,7 +13,7 @@ from charface.cli.common import new_app
 from charface.cli.files import Config, Input, SmoothingOption
 from charface.cli.progress import progress_bar
 from charface.cli.reading import Performer, ProfileOption, overrides_for, reading
-from charface.errors import CharfaceError, nearest, printable
+from charface.errors import CharfaceError, printable
 from charface.finishing.finisher import Options, finish_one
 from charface.finishing.resample import parse_fps
 from charface.fitting import build_mapping, fit_mapping, mapping_text
@@ -59,20 +59,20 @@ def dna(
         fitted, renamed, missing = fit_mapping(given, rig)
         driven = set(fitted.axes)
     except CharfaceError:
-        renamed, missing = {}, list(given.axes)
+        renamed, missing = {}, []
     lines += [""] + [
         f"{name:<40}{low:>4g} to {high:<4g}{'driven' if name in driven else '-'}"
         for name, (low, high) in zip(rig.gui_names, rig.gui_ranges, strict=True)
     ]
     lines += [
         "",
-        f"The mapping drives {len(driven)}, and misses {len(rig.gui_names) - len(driven)}.",
+        f"The mapping drives {len(driven)}, and leaves {len(rig.gui_names) - len(driven)} unused.",
     ]
-    lines += [f"It names {old} wrongly: --dna makes that {new}." for old, new in renamed.items()]
     lines += [
-        f"It names {axis}, which this rig lacks (the nearest is {nearest(axis, rig.gui_names)})."
-        for axis in missing
+        f"It names {old} wrongly: charface-daemon --dna makes that {new}."
+        for old, new in renamed.items()
     ]
+    lines += [f"It names {axis}, which this rig lacks." for axis in missing]
     print(*map(printable, lines), sep="\n")
 
 
@@ -131,12 +131,14 @@ def render(
     times = np.arange(len(gui)) / rate
     frames = np.flatnonzero((times >= (start or 0)) & (times <= (math.inf if end is None else end)))
     if not len(frames):
-        raise CharfaceError(f"Nothing lies between --start and --end: it is {times[-1]:.1f} s long")
+        raise CharfaceError(f"No frame lies in that span: it runs from 0 to {times[-1]:.1f} s")
     if kind == ".png":
         liveliest = np.abs(gui - np.median(gui, axis=0))[frames].sum(axis=1).argmax()
         frames = frames[[liveliest if start is None else 0]]
     if kind == ".gif" and (len(frames) > movie.MAX_GIF_FRAMES or rate > 50):
-        raise CharfaceError("A GIF holds up to 1,000 frames, at up to 50 fps. Use --end, or .mp4.")
+        raise CharfaceError(
+            "A GIF holds up to 1,000 frames, at up to 50 fps. Lower --end or --fps."
+        )
     done = 0
 
     def pictures() -> Iterator[Pixels]:

@@ -125,7 +125,11 @@ class Rig:
         self, gui: ArrayLike, raw: Array, lod: int, downward: NDArray[np.bool_] | None
     ) -> tuple[Array, Array]:
         values = _columns(gui, len(self.gui_names), "gui")
-        down = (values[:, 0] >= self.gui_ranges[:, 1]) | (False if downward is None else downward)
+        if downward is not None and np.shape(downward) != (len(values),):
+            raise CharfaceError(f"downward needs true or false for each of {len(values)} controls")
+        down = (values[:, 0] >= self.gui_ranges[:, 1]) | (
+            False if downward is None else np.asarray(downward, bool)
+        )
         slopes = np.zeros((self._size, len(values)), np.float32)
         slopes[: len(raw)] = self._gui_table.slopes(values, down)
         return self._controls(raw, lod, slopes), slopes

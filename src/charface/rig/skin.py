@@ -59,7 +59,7 @@ class Skin:
     ) -> Self:
         """The vertices that have at least `threshold` of their weight on these joints."""
         chosen = np.zeros(len(rig.joint_names))
-        for name in joints:
+        for name in [joints] if isinstance(joints, str) else joints:
             if name not in rig.joint_names:
                 best = nearest(name, rig.joint_names)
                 raise CharfaceError(f"There is no joint {name!r} (the nearest is {best!r})")
