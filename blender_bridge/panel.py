@@ -43,7 +43,6 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
                     paragraph(layout, context, f"{performer} drives {character.name}", "USER")
         for reason in reasons(context.scene):
             paragraph(layout.box(), context, reason, "ERROR")
-
         buttons = layout.row()
         buttons.prop(settings, "live")
         buttons.prop(settings, "head")

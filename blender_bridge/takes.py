@@ -34,9 +34,9 @@ def bake(take: str, performances: list[Performance]) -> str:
             baking.key_head(chain, f"{name}_head_{take}", frames, table, board)
         written[board] = True
     hosts.wake(hosts.hosted(scene), written)
-    frames = performances[0][1]
-    scene.frame_end = max(scene.frame_end, round(frames[-1]))
-    return f"Baked {take} to frames {frames[0]:.0f} to {frames[-1]:.0f}"
+    first, last = performances[0][1][[0, -1]]
+    scene.frame_end = max(scene.frame_end, round(last))
+    return f"Baked {take} to frames {first:.0f} to {last:.0f}"
 
 
 def _bake_reply(take: str, reply: Message) -> str:

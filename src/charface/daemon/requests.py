@@ -1,5 +1,6 @@
 """Answers requests. One that needs the disk is answered later, so the stream never waits."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:
     from charface.daemon.loop import Daemon
+
+log = logging.getLogger("charface")
 
 _SLOW, _MOST_PENDING = ("takes", "bake", "sample", "set_rest", "profile", "save_settings"), 80
 
@@ -42,6 +45,9 @@ def answer(daemon: "Daemon", body: bytes, now: int) -> Document | Later:
         result = _HANDLERS[arguments.op](daemon, arguments, now)
     except CharfaceError as error:
         return refusal(str(error))
+    except Exception as error:  # a fault of ours in one request must not end a take
+        log.exception("A request failed")
+        return refusal(f"The daemon could not do that: {error!r:.200}")
     return result if isinstance(result, Later) else success(result)
 
 
