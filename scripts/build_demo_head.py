@@ -72,7 +72,7 @@ def cut(source: Source, name: str, faces: list[list[int]], colour: tuple[float, 
 def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Part]:
     groups, points = source.groups, source.points
     above = [
-        f for f in groups["body"] if points[f, 1].min() > 5.3 and abs(points[f, 0]).max() < 1.5
+        f for f in groups["body"] if points[f, 1].min() > 5.0 and abs(points[f, 0]).max() < 2.0
     ]
     skin = cut(source, "head", above, (0.0, 0.0, 0.0))
     teeth = groups["helper-upper-teeth"] + groups["helper-lower-teeth"]

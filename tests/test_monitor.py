@@ -151,7 +151,7 @@ def test_calibrating_recording_playing_and_downloading(page, port, tmp_path):
         expect(page.locator("#cue-prompt")).to_contain_text("Smile widely")
         snap(page, "calibrating")
         jaw[0] = 0.6
-        expect(page.locator("#cue-prompt")).to_have_text("Calibrated")
+        expect(page.locator("#cue-prompt")).to_have_text("Partly calibrated")
         snap(page, "calibrated")
         jaw[0] = 0.35
         page.get_by_role("button", name="Done").click()
@@ -265,10 +265,11 @@ def test_the_doctor_with_no_daemon_names_held_ports_and_what_arrives(tmp_path):
 
 def test_the_doctor_with_a_daemon(tmp_path):
     with RunningDaemon("--lan", "--record", tmp_path) as daemon:
-        assert f"add the target {daemon.address}" in doctor(daemon.port).stdout
+        assert f"No phone can reach {daemon.address}" in doctor(daemon.port).stdout
         with sending(lambda n: daemon.send(packet(n))):
             shown = doctor(daemon.port).stdout
         stranger = doctor(daemon.port, env=os.environ | {"CHARFACE_HOME": str(tmp_path / "other")})
     for words in ("this client is paired", "'Ada' (livelink, 127.0.0.1): tracking", str(tmp_path)):
         assert words in shown
     assert "give the pairing line" in stranger.stdout
+    assert "Close that program" not in stranger.stdout

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from charface.client import Client
+from charface.client import Client, _Refused
 from charface.errors import CharfaceError
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
@@ -21,6 +21,7 @@ from charface.webcam.model import URL, cached_model, model_at_hand
 from charface.wire.messages import Status
 from charface.wire.pairing import parse_target
 
+_WRONG_PACKETS = "Set the app to ARKit mode and face it; send anything else to another port."
 _LOW_DISK = 2 * 10**9  # bytes
 
 
@@ -33,6 +34,7 @@ class Finding(NamedTuple):
 def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Finding]:
     network, status, folder = settings.network, None, settings.takes.path()
     address = line or f"127.0.0.1:{network.port}"
+    refused = False
     with Client(address, timeout=1) as daemon:
         try:
             status = daemon.status()
@@ -42,6 +44,7 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
             )
             yield Finding("ok", f"The daemon answers at {daemon._place}{paired}")
         except CharfaceError as error:
+            refused = isinstance(error, _Refused)  # then the ports are the daemon's own
             yield Finding("FAIL", *str(error).split(". ", 1))
     if status:
         yield from _what_the_daemon_hears(status)
@@ -50,10 +53,13 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
         return
     yield Finding("ok", f"This machine's addresses: {', '.join(udp.local_addresses())}")
     endpoint = split_endpoint(network.livelink)
-    if status is None:
+    if status is None and not refused:
         yield from map(_tcp_port, (network.port, network.port + 1))
         if endpoint:
             yield from _listen_for_phones(*endpoint, listen)
+    if _tcp_port(page := network.port + 2).verdict == "FAIL":
+        advice = "If that is not a monitor, start one with 'charface monitor --http PORT'."
+        yield Finding("note", f"The monitor's port, TCP {page}, is held", advice)
     yield from _webcam(needed=bool(settings.webcam.source))
     yield _take_folder(folder)
     targets = status["livelink"] if status else []
@@ -66,6 +72,8 @@ def _no_packets(targets: list[str]) -> Finding:
         f"In Live Link Face, add the target {' or '.join(targets)} and keep the app in front.\n"
     )
     advice += "Put the phone on this network, with no VPN, and see the firewall below."
+    if targets and all(target.startswith("127.") for target in targets):
+        advice = f"No phone can reach {targets[0]}. Join a network, and give --livelink no host."
     return Finding("FAIL", "No phone is sending", advice if targets else "Start a source.")
 
 
@@ -78,7 +86,8 @@ def _what_the_daemon_hears(status: Status) -> Iterator[Finding]:
         text = f"'{one['name']:.60}' ({one['source']}, {one['sender']}): {one['state']}"
         next_step = advice.get(one["state"], "")
         yield Finding("FAIL" if next_step else "ok", f"{text}, {one['rate']:.0f} Hz", next_step)
-    yield from (Finding("FAIL", problem) for problem in status["problems"])
+    for problem in status["problems"]:
+        yield Finding("FAIL", problem, _WRONG_PACKETS * problem.startswith("Dropping"))
     if not status["performers"] and not status["problems"]:
         yield _no_packets(status["livelink"])
 
@@ -113,7 +122,11 @@ def _listen_for_phones(host: str, port: int, seconds: float) -> Iterator[Finding
             except BadPacket as fault:
                 heard[sender, str(fault), False] += 1
     for (sender, what, good), count in heard.most_common(10):
-        yield Finding("ok" if good else "FAIL", f"{count} packets from {sender}: {what}")
+        yield Finding(
+            "ok" if good else "FAIL",
+            f"Heard {count} times from {sender}: {what}",
+            "" if good else _WRONG_PACKETS,
+        )
     if not heard:
         hosts = udp.local_addresses() if host == "0.0.0.0" else [host]
         yield _no_packets([f"{each}:{port}" for each in hosts])

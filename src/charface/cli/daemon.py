@@ -130,7 +130,6 @@ def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
     command += [
         "--connect",
         f"127.0.0.1:{settings.network.port}",
-        f"--port={settings.network.port}",
     ]
     return subprocess.Popen(
         command + ["--dna", settings.dna] * bool(settings.dna), stdin=subprocess.PIPE

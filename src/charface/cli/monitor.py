@@ -49,14 +49,18 @@ def monitor(
         lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
-    http = http or port + 2
+    daemon = connect_to(port, connect)
+    http = http or daemon._target.port + 2
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     logging.getLogger("waitress").setLevel(logging.ERROR)
-    pages = create_app(Monitor(connect_to(port, connect), Head(Rig.load(dna or DEMO_HEAD))), http)
+    pages = create_app(Monitor(daemon, Head(Rig.load(dna or DEMO_HEAD))), http)
     try:
         server = create_server(pages, host="127.0.0.1", port=http, threads=8)
     except OSError:
-        raise CharfaceError(f"TCP port {http} is in use. Choose another with --http.") from None
+        raise CharfaceError(
+            f"The monitor cannot start: TCP port {http} is in use. Capture is not affected. "
+            f"Try 'charface monitor --port {daemon._target.port} --http {http + 1}'."
+        ) from None
     print(f"The monitor is at http://127.0.0.1:{http}/")
     if not no_open:
         threading.Thread(

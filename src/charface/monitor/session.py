@@ -14,6 +14,7 @@ from charface.settings import Settings
 
 # A step can ask for two things in turn. The head shows the first.
 _SECOND_HALVES = ("JawRight", "MouthRight", "MouthFunnel", "MouthRoll", "TongueOut", "JawForward")
+_MANY_WEAK = 20
 
 
 class CalibrationSession:
@@ -38,8 +39,10 @@ class CalibrationSession:
                     )
                     self.shown = cue._asdict()
                 else:
-                    put_in_force(daemon, cue.profile)
-                    weak = f"Weak, so not rescaled: {', '.join(cue.weak)}" if cue.weak else ""
-                    self.shown = {"prompt": "Calibrated", "note": weak, "done": True}
+                    path = put_in_force(daemon, cue.profile)
+                    weak = f"Weak, so not rescaled: {', '.join(cue.weak)}. Bigger poses may help. "
+                    note = f"{weak * bool(cue.weak)}To undo, delete {path} and restart the daemon."
+                    prompt = "Partly calibrated" if len(cue.weak) > _MANY_WEAK else "Calibrated"
+                    self.shown = {"prompt": prompt, "note": note, "done": True}
         except CharfaceError as error:
             self.shown = {"prompt": "Not calibrated", "note": str(error), "done": True}

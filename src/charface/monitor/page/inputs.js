@@ -10,8 +10,14 @@ export function buildMeters(regions, choose) {
     meters.push(make("button", { className: "meter", textContent: name, onclick: () => choose(name) }));
   }
   for (const region of ["brows", "eyes", "gaze", "cheeks", "nose", "jaw", "mouth", "tongue"]) {
-    $("meters").append(make("h3", {}, region), ...meters.filter((_, slot) => regions[slot][1] === region));
+    $("meters").append(make("div", {}, make("h3", {}, region), ...meters.filter((_, slot) => regions[slot][1] === region)));
   }
+  // The meters are one tab stop, and the arrow keys move among them.
+  const shown = [...$("meters").querySelectorAll("button")];
+  $("meters").onkeydown = (event) => {
+    const next = shown[shown.indexOf(event.target) + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+    if (next) event.preventDefault(), next.focus(), next.click();
+  };
 }
 
 export function showReadings(readings, channel) {
@@ -20,6 +26,7 @@ export function showReadings(readings, channel) {
     meter.classList.toggle("high", Boolean(readings?.high[slot]));
     meter.classList.toggle("dead", readings?.dead[slot] ?? true);
     meter.ariaPressed = meter.textContent === channel;
+    meter.tabIndex = meter.textContent === channel ? 0 : -1;
   });
   const canvas = $("plot");
   fit(canvas);

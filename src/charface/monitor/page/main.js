@@ -38,15 +38,16 @@ function showPerformers(everyone) {
 }
 
 function showCalibration(cue) {
-  const began = cue && $("cue").hidden;
+  const [began, ended] = [cue && $("cue").hidden, !cue && !$("cue").hidden];
   document.body.classList.toggle("calibrating", Boolean(cue));
   $("cue").hidden = !cue;
+  if (ended) $("calibrate").focus();
   if (!cue) return;
   if (began) $("cue-end").focus();
   setText($("cue-step"), cue.done ? "" : cue.step ? `Pose ${cue.step} of ${cue.steps}` : "Rest");
   setText($("cue-prompt"), cue.prompt);
   setText($("cue-note"), cue.note);
-  $("cue-note").className = cue.note.length > 90 ? "long" : "";
+  $("cue-note").className = cue.note.length > 60 ? "long" : "";
   setText($("cue-end"), cue.done ? "Done" : "Cancel");
 }
 
@@ -61,12 +62,12 @@ function show(state) {
   showReadings(performer() && state.readings, channel);
   showCalibration(state.calibration);
   $("steps").hidden = everyone.length > 0 || !$("player").hidden || Boolean(state.calibration);
-  setText($("target"), status?.livelink.join(" or ") || "that the daemon prints");
+  setText($("target"), status?.livelink.join(" or ") ?? "");
   setText($("record"), status?.recording ? `Stop ${clock(status.recording.seconds)}` : "Record");
   $("record").classList.toggle("on", Boolean(status?.recording));
   for (const id of ["record", "save"]) $(id).disabled = !status;
   for (const id of ["calibrate", "set-rest", "recentre"]) $(id).disabled = !performer();
-  $("tuning").inert = $("channel-gain").inert = !status;
+  $("takes").inert = $("tuning").inert = $("channel-gain").inert = !status;
   const tuningIsFor = status ? chosen : null;
   if (tunedFor !== (tunedFor = tuningIsFor) && status) handler(() => loadTuning(performer(), channel))();
 }
@@ -81,6 +82,7 @@ const calibrate = (neutral_only) =>
 $("calibrate").onclick = calibrate(false);
 $("set-rest").onclick = calibrate(true);
 $("cue-end").onclick = handler(() => command("end_calibration"));
+$("cue").onkeydown = (event) => event.key === "Escape" && $("cue-end").click();
 $("recentre").onclick = handler(() => command("recentre", { performer: chosen }));
 $("save").onclick = handler(async () => toast(`Saved to ${await saveTuning()}`));
 $("shoot").onsubmit = handler(async () => {
