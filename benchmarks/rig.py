@@ -50,13 +50,16 @@ def main(folder):
 
     marks = Skin(rig, vertices=dice.choice(24049, 478, replace=False))
     nudged = [gui, *(gui + 1e-3 * np.eye(len(gui), dtype="f4"))]
-    exact, differences = medians(
-        5, lambda: marks.jacobian(gui), lambda: [marks.pose(each) for each in nudged]
+    both_ways = [*nudged[1:], *(gui - 1e-3 * np.eye(len(gui), dtype="f4"))]
+    exact, *differences = medians(
+        5,
+        lambda: marks.jacobian(gui),
+        lambda: [marks.pose(each) for each in nudged],
+        lambda: [marks.pose(each) for each in both_ways],
     )
-    note = f"{exact:.1f} ms against {differences:.0f}"
-    report(
-        "Jacobian, speed over forward differences", differences / exact, "x", least=20, note=note
-    )
+    for kind, slow in zip(("forward", "central"), differences, strict=True):
+        note = f"{exact:.1f} ms against {slow:.0f}"
+        report(f"Jacobian, speed over {kind} differences", slow / exact, "x", least=20, note=note)
 
 
 if __name__ == "__main__":
