@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from charface.client import Client, _Refused
 from charface.errors import CharfaceError
+from charface.paths import nearest_existing
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket, decode
@@ -128,8 +129,7 @@ def _listen_for_phones(host: str, port: int, seconds: float) -> Iterator[Finding
             "" if good else _WRONG_PACKETS,
         )
     if not heard:
-        hosts = udp.local_addresses() if host == "0.0.0.0" else [host]
-        yield _no_packets([f"{each}:{port}" for each in hosts])
+        yield _no_packets(udp.targets(host, port))
 
 
 def _webcam(needed: bool) -> Iterator[Finding]:
@@ -156,7 +156,7 @@ def _webcam(needed: bool) -> Iterator[Finding]:
 
 
 def _take_folder(folder: Path) -> Finding:
-    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    existing = nearest_existing(folder)
     try:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:

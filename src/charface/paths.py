@@ -20,6 +20,11 @@ def shipped(name: str) -> Path:
     return (in_wheel if in_wheel.is_dir() else package.parents[1]) / name
 
 
+def nearest_existing(path: Path) -> Path:
+    """`path`, or the folder in which it would be made."""
+    return next(place for place in (path, *path.parents) if place.exists())
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` only once it is whole."""

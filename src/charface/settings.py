@@ -101,7 +101,7 @@ class Settings(Tuning):
     takes: Takes = Takes()
     webcam: Webcam = Webcam()
 
-    def recipe(self, profiles: Iterable[Profile] = (), profile: Profile | None = None) -> Recipe:
+    def recipe(self, profiles: Iterable[Profile] = ()) -> Recipe:
         path = Path(self.mapping) if self.mapping else paths.shipped("mapping/arkit_to_mh.json")
         document = read_json(path)
         require_version(document, MAPPING_VERSION, path)
@@ -109,7 +109,7 @@ class Settings(Tuning):
         mapping = validate(Mapping, document, path)
         if self.dna:
             mapping = fit_mapping(mapping, Rig.load(self.dna)).mapping
-        return Recipe(tuning, mapping, profiles, profile)
+        return Recipe(tuning, mapping, profiles)
 
 
 def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:

@@ -127,13 +127,10 @@ def serve(
 def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
     """It ends when its standard input closes, so it never outlives the daemon."""
     command = [sys.executable, "-P", "-m", "charface.cli.monitor", "monitor", "--with-daemon"]
-    command += [
-        "--connect",
-        f"127.0.0.1:{settings.network.port}",
-    ]
-    return subprocess.Popen(
-        command + ["--dna", settings.dna] * bool(settings.dna), stdin=subprocess.PIPE
-    )
+    command += ["--connect", f"127.0.0.1:{settings.network.port}"]
+    if settings.dna:
+        command += ["--dna", settings.dna]
+    return subprocess.Popen(command, stdin=subprocess.PIPE)
 
 
 def _describe_fit(settings: Settings) -> str:

@@ -15,6 +15,7 @@ import msgpack
 
 from charface.documents import Document
 from charface.errors import CharfaceError
+from charface.paths import nearest_existing
 from charface.takes.inputs import recordings_in
 
 T = TypeVar("T")
@@ -45,8 +46,7 @@ def take_names(folder: Path) -> list[str]:
 
 
 def describe(folder: Path) -> Document:
-    existing = next(place for place in (folder, *folder.parents) if place.exists())
-    free = shutil.disk_usage(existing).free
+    free = shutil.disk_usage(nearest_existing(folder)).free
     return {"takes": take_names(folder), "folder": str(folder), "free": free}
 
 

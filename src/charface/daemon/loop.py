@@ -56,9 +56,7 @@ class Daemon:
         with contextlib.ExitStack() as resources:
             if endpoint := split_endpoint(network.livelink):
                 self._udp = resources.enter_context(udp.listen(*endpoint))
-                host, port = self._udp.getsockname()
-                hosts = udp.local_addresses() if host == "0.0.0.0" else [host]
-                self.livelink = [f"{host}:{port}" for host in hosts]
+                self.livelink = udp.targets(*self._udp.getsockname())
             self._server = Server(network.port, self.keys)
             resources.callback(self._server.close)
             self._resources = resources.pop_all()

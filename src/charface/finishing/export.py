@@ -27,13 +27,17 @@ def export(stretches: Stretches, path: Path, kind: Format) -> int:
         return (_write_controls if kind == "controls" else _write_livelink)(stretches, file)
 
 
+def write_controls_header(controls: Iterable[str], file: TextIO) -> None:
+    header = ["time", "tracked", *controls, "head.qw", "head.qx", "head.qy", "head.qz"]
+    csv.writer(file, lineterminator="\n").writerow(header)
+
+
 def _write_controls(stretches: Stretches, file: TextIO) -> int:
     count = 0
     for track, curves in stretches:
         names = track.first.recipe.controls
         if count == 0:
-            header = ["time", "tracked", *names, "head.qw", "head.qx", "head.qy", "head.qz"]
-            csv.writer(file, lineterminator="\n").writerow(header)
+            write_controls_header(names, file)
         table = np.column_stack(
             [curves.time, curves.tracked, curves.controls(names), curves.head()]
         )

@@ -1,7 +1,6 @@
 """The monitor's routes. They are the page's own, and no public interface."""
 
 import base64
-import csv
 import io
 from typing import Any
 
@@ -12,6 +11,7 @@ from charface.channels import WEIGHTS, region
 from charface.client import Client
 from charface.documents import Document
 from charface.errors import CharfaceError
+from charface.finishing.export import write_controls_header
 from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
 from charface.render.head import Head
@@ -106,8 +106,7 @@ def _table(track: Document) -> Any:
 def _csv(track: Document, fps: float) -> str:
     """The columns of `charface convert`."""
     text, table = io.StringIO(), _table(track)
-    header = ["time", "tracked", *track["controls"], *(f"head.q{part}" for part in "wxyz")]
-    csv.writer(text, lineterminator="\n").writerow(header)
+    write_controls_header(track["controls"], text)
     rows = np.column_stack([np.arange(len(table)) / fps, list(track["tracked"]), table + 0.0])
     np.savetxt(text, rows, "%.9g", ",")
     return text.getvalue()

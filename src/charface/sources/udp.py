@@ -38,6 +38,11 @@ def listen(host: str, port: int) -> socket.socket:
     return udp
 
 
+def targets(host: str, port: int) -> list[str]:
+    """Each address:port at which a phone can reach a socket that is bound like this."""
+    return [f"{each}:{port}" for each in (local_addresses() if host == "0.0.0.0" else [host])]
+
+
 def local_addresses() -> list[str]:
     """This machine's IPv4 addresses, with the one that a phone most likely shares first."""
     ranked = []
