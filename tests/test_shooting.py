@@ -45,17 +45,22 @@ def perform(daemon, frames):
     )
 
 
+def heard(live, packets):
+    live.until(lambda _: sum(bool(frame["timecode"]) for frame in live.frames) == packets)
+
+
 def test_a_take_begun_in_mid_performance_converts_to_exactly_the_live_result(daemon, tmp_path):
     with Client(daemon.address) as client, Subscriber(daemon.address).ready() as live:
         perform(daemon, range(120))
         client.settings({"gains": {"jaw": 0.8}})  # in the pre-roll
         perform(daemon, range(120, 200))
+        heard(live, 400)  # a request travels apart from the packets, and could overtake them
         assert client.record_start("scene/1") == "scene_1_001.mcap"
         client.recentre("Bo")
         perform(daemon, range(200, 230))
         client.settings({"smoothing": {"mouth": {"beta": 1}}})
         perform(daemon, range(230, 260))
-        live.until(lambda _: sum(bool(frame["timecode"]) for frame in live.frames) == 520)
+        heard(live, 520)
         take = client.record_stop()
 
     assert 2 <= TakeReader(tmp_path / take).opening.pre_roll / 1e9 < 2.5

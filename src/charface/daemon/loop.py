@@ -84,12 +84,13 @@ class Daemon:
         self._stopping = True
 
     def run(self) -> None:
-        readers: dict[Any, Callable[[], None]] = {self._server.requests: self._answer_requests}
-        readers[self._server.gate] = self._server.vet_client
+        readers: dict[Any, Callable[[], None]] = {self._server.gate: self._server.vet_client}
         if self._udp:
             readers[self._udp.fileno()] = functools.partial(self._receive, self._udp)
         if self._webcam:
             readers[self._webcam.wakeup.fileno()] = functools.partial(self._look, self._webcam)
+        # Last, so that input which came before Record or Stop falls before it.
+        readers[self._server.requests] = self._answer_requests
         watched = [(each, int(zmq.POLLIN)) for each in readers]
         while not self._stopping:
             ready = zmq.zmq_poll(watched, self._milliseconds_free())
