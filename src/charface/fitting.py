@@ -1,14 +1,15 @@
 """Mappings for a particular rig: the shipped one fitted to it, or a new one from Epic's poses."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from charface.channels import WEIGHTS
+from charface.channels import WEIGHTS, axis_region
 from charface.documents import Document, read_json, validate
 from charface.errors import CharfaceError
-from charface.pipeline.mapping import Mapping
+from charface.pipeline.mapping import AXIS_NAME, Mapping
 from charface.rig import Rig
 from charface.rig.board import MEANINGS, RAW_PREFIX, rows_by_raw
 
@@ -49,7 +50,13 @@ def fit_mapping(mapping: Mapping, rig: Rig) -> Fitted:
         "constants": fit(mapping.constants),
     }
     missing = [axis for axis in mapping.axes if axis not in ranges and axis not in renamed]
-    return Fitted(_with_axes(document, rig), renamed, missing)
+    fitted = _with_axes(document, rig)
+    spare = {
+        axis: span
+        for axis, span in ranges.items()
+        if axis not in fitted.axes and axis_region(axis) and re.fullmatch(AXIS_NAME, axis)
+    }
+    return Fitted(fitted.model_copy(update={"solver_axes": spare}), renamed, missing)
 
 
 def build_mapping(poses: Path, rig: Rig, shipped: Mapping) -> tuple[Mapping, list[str]]:
@@ -78,7 +85,7 @@ def build_mapping(poses: Path, rig: Rig, shipped: Mapping) -> tuple[Mapping, lis
     if not any(channels.values()):
         raise CharfaceError(f"No pose in {poses} moves a control of this rig")
     # The poses have no MouthClose, and are relative to a rest that they do not include.
-    rest = fit_mapping(shipped, rig).mapping.model_dump(exclude={"axes"})
+    rest = fit_mapping(shipped, rig).mapping.model_dump(exclude={"axes", "solver_axes"})
     report = [
         f"{why}: " + ", ".join(name + f" ({n} times)" * (n > 1) for name, n in counts.items())
         for why, counts in dropped.items()
@@ -87,7 +94,9 @@ def build_mapping(poses: Path, rig: Rig, shipped: Mapping) -> tuple[Mapping, lis
 
 
 def mapping_text(mapping: Mapping) -> str:
-    return json.dumps(mapping.model_dump(), indent=2, ensure_ascii=False) + "\n"
+    return (
+        json.dumps(mapping.model_dump(exclude={"solver_axes"}), indent=2, ensure_ascii=False) + "\n"
+    )
 
 
 def _read_poses(path: Path) -> dict[str, dict[str, float]]:

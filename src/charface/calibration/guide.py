@@ -35,27 +35,28 @@ def put_in_force(daemon: Client, profile: Profile) -> str:
 def guide(daemon: Client, base: Profile, neutral_only: bool, pace: float) -> Iterator[Cue | Learnt]:
     """Cues to show at once, and last the result. `pace` is the seconds for each pose."""
 
-    def sample(seconds: float) -> Floats:
+    def sample(seconds: float) -> tuple[Floats, str | None]:
         reply = daemon._request("sample", wait=seconds, performer=base.performer, seconds=seconds)
-        return np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"]).astype(float)
+        rows = np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"])
+        return rows.astype(float), reply["shape"]
 
     steps = [] if neutral_only else routine(base.source, bool(base.taught))
     for count in "321":
         yield Cue(0, len(steps), _REST, count, [])
         time.sleep(pace / 4)
     yield Cue(0, len(steps), _REST, "Hold still", [])
-    rest = sample(pace / 2)
+    rest, shape = sample(pace / 2)
     learn(base, rest, {})  # with no face, fail now
     motions: dict[str, Floats] = {}
     for number, step in enumerate(steps, 1):
         cue = Cue(number, len(steps), step.prompt, "", step.channels)
         yield cue
-        these = dict.fromkeys(step.channels, frames := sample(pace))
+        these = dict.fromkeys(step.channels, frames := sample(pace)[0])
         if len(weak := learn(base, rest, these).weak) == len(these):
             yield cue._replace(note="Once more, bigger" if len(frames) else "No face. Once more")
-            these = dict.fromkeys(step.channels, sample(pace))
+            these = dict.fromkeys(step.channels, sample(pace)[0])
             weak = learn(base, rest, these).weak
         yield cue._replace(note=f"Weak: {', '.join(weak)}" if weak else "Good")
         time.sleep(pace / 6)
         motions |= these
-    yield learn(base, rest, motions)
+    yield learn(base, rest, motions, shape)

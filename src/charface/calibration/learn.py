@@ -1,5 +1,6 @@
 """Finds each channel's rest value and peak in a performance."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from charface.channels import HEAD, SLOT, WEIGHTS, Floats, region
 from charface.errors import CharfaceError
-from charface.pipeline.profile import Calibration, HeadPose, Profile
+from charface.pipeline.profile import Calibration, HeadPose, Profile, pack_shape
+from charface.solver.rest import typical_shape
+from charface.sources.livelink import Packet
 
 # Gaze keeps its scale, so that the eyes cannot cross. MouthClose is a ratio.
 SCALED = tuple(name for name in WEIGHTS if region(name) != "gaze" and name != "MouthClose")
@@ -24,10 +27,13 @@ class Learnt(NamedTuple):
     weak: list[str]  # channels that were not performed, and so were not scaled
 
 
-def learn(base: Profile, rest: Floats, motions: dict[str, Floats]) -> Learnt:
+def learn(
+    base: Profile, rest: Floats, motions: dict[str, Floats], shape: str | None = None
+) -> Learnt:
     """`rest` is (frames, 61) raw channels. `motions` gives, for a channel, the frames to look in.
 
-    Channels with no motion keep their peak, and all keep what the user set by hand.
+    Channels with no motion keep their peak, and all keep what the user set by hand. `shape` is
+    a webcam's landmarks at rest, from `rest_shape`.
     """
     if len(rest) < _LEAST_REST_FRAMES:
         raise CharfaceError("No face was in view while the rest pose was taken")
@@ -54,7 +60,13 @@ def learn(base: Profile, rest: Floats, motions: dict[str, Floats]) -> Learnt:
         responses[name] = before.model_copy(update=limits)
     yaw, pitch, roll = np.degrees(np.median(resting[:, HEAD], axis=0)).clip(-180, 180).round(2)
     head = HeadPose(yaw=yaw, pitch=pitch, roll=roll)
-    return Learnt(base.model_copy(update={"channels": responses, "head_rest": head}), weak)
+    learnt = {"channels": responses, "head_rest": head, "rest_shape": shape or base.rest_shape}
+    return Learnt(base.model_copy(update=learnt), weak)
+
+
+def rest_shape(packets: Iterable[Packet]) -> str | None:
+    frames = [packet.landmarks for packet in packets if packet.landmarks is not None]
+    return pack_shape(typical_shape(frames)) if frames else None
 
 
 def _distinct(motions: dict[str, Floats]) -> list[Floats]:

@@ -3,10 +3,7 @@
 from typing import NamedTuple
 
 from charface.calibration.learn import SCALED
-from charface.channels import Source
-
-# MediaPipe has no score for these, or one that never moves.
-_UNSEEN_BY_WEBCAM = ("TongueOut", "CheekPuff", "CheekSquint", "NoseSneer", "JawForward")
+from charface.channels import WEBCAM_DEAD, Source
 
 _POSES = {
     "Close both eyes, and open them again": ("EyeBlink",),
@@ -41,7 +38,7 @@ class Step(NamedTuple):
 
 
 def routine(source: Source, taught: bool) -> list[Step]:
-    unseen = _UNSEEN_BY_WEBCAM[: 1 if taught else None] if source == "webcam" else ()
+    unseen = ("TongueOut", *(() if taught else WEBCAM_DEAD)) if source == "webcam" else ()
     seen = [name for name in SCALED if not name.startswith(unseen)]
     steps = [Step(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()]
     return [step for step in steps if step.channels]

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from charface.calibration.learn import rest_shape
 from charface.channels import Floats, Source
 from charface.errors import CharfaceError
+from charface.sources.livelink import Packet
 from charface.takes.inputs import Recording
 from charface.takes.timeline import Timeline, Track
 
+REST_SECONDS = 1.0
 MAX_FRAMES = 120_000  # over half an hour at 60 Hz
 
 
@@ -17,6 +20,7 @@ class Samples(NamedTuple):
     source: Source
     time: Floats  # (n,) seconds from the first frame, of the frames with a face
     raw: Floats  # (n, 61)
+    rest_shape: str | None  # of the first second
 
 
 def read_samples(
@@ -25,9 +29,12 @@ def read_samples(
     """Among several performers, the one who is named, or else the only one of source `prefer`."""
     timeline = Timeline(recording, pre_roll=False)
     rows: dict[Track, list[tuple[float, Floats]]] = {}
+    resting: dict[Track, list[Packet]] = {}
     for track, seconds, frame in timeline:
         if frame.packet and frame.packet.channels is not None:
             rows.setdefault(track, []).append((seconds, frame.packet.channels))
+            if seconds < REST_SECONDS:
+                resting.setdefault(track, []).append(frame.packet)
             if len(rows[track]) > MAX_FRAMES:
                 raise CharfaceError(f"{recording.path} has over {MAX_FRAMES:,} frames, the limit")
     if not timeline.tracks:
@@ -40,4 +47,6 @@ def read_samples(
         names = ", ".join(repr(track.names[-1]) for track in rows)
         raise CharfaceError(f"{recording.path} holds {names}. Choose one with --performer.")
     time, raw = map(np.array, zip(*rows[tracks[0]], strict=True))
-    return Samples(tracks[0].names[-1], tracks[0].source, time, raw)
+    return Samples(
+        tracks[0].names[-1], tracks[0].source, time, raw, rest_shape(resting.get(tracks[0], ()))
+    )

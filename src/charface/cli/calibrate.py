@@ -11,7 +11,7 @@ from rich.console import Console
 
 from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
 from charface.calibration.learn import SCALED, Learnt, learn
-from charface.calibration.samples import Samples, read_samples
+from charface.calibration.samples import REST_SECONDS, Samples, read_samples
 from charface.calibration.store import load_profile, place_for, profile_folder, save_profile
 from charface.channels import SIDES, SLOT, Source
 from charface.cli.common import new_app
@@ -29,7 +29,6 @@ Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="PROFILE", help="If left out, it applies by name."),
 ]
-_REST_SECONDS = 1.0
 
 
 @app.command()
@@ -59,7 +58,7 @@ def calibrate(
         path = output or place_for(name or samples.performer, samples.source)
         base = _existing(path, name or samples.performer, samples.source)
         motions = {} if neutral_only else dict.fromkeys(SCALED, samples.raw)
-        learnt = learn(base, samples.raw[samples.time < _REST_SECONDS], motions)
+        learnt = learn(base, samples.raw[samples.time < REST_SECONDS], motions, samples.rest_shape)
         _save(learnt.profile, path, learnt.weak)
         return
     with connect_to(port, connect) as daemon:

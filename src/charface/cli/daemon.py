@@ -24,8 +24,9 @@ from charface.daemon.loop import Daemon, clock
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.fitting import fit_mapping
-from charface.rig import Rig
+from charface.rig.logic import DEMO_HEAD, Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
+from charface.solver.binding import binding_for
 from charface.sources import demo as demo_source
 from charface.sources.udp import local_addresses
 from charface.stage.events import Event
@@ -72,6 +73,9 @@ def serve(
     smoothing: Annotated[
         Literal["live", "off"] | None, typer.Option(help="Filter the input, or do not.")
     ] = None,
+    solve: Annotated[
+        bool, typer.Option("--solve", help="Find the controls from the webcam's landmarks.")
+    ] = False,
     monitor: Annotated[bool, typer.Option("--monitor", help="Open the monitor too.")] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=print_version, help="Print the version.")
@@ -83,7 +87,7 @@ def serve(
         if webcam:
             raise CharfaceError("Only one video or camera can be tracked at a time")
         webcam, recording = str(replay), None
-    tuning = _given(smoothing={"mode": smoothing})
+    tuning = _given(smoothing={"mode": smoothing}, solve={"enabled": solve or None})
     flags = _given(
         network={"livelink": livelink, "port": port, "lan": lan or None},
         takes={"folder": record and str(record)},
@@ -92,6 +96,8 @@ def serve(
     settings = load_settings(config, tuning | flags | ({"dna": str(dna.absolute())} if dna else {}))
     overrides = replace(overrides_for(settings, bool(config), profile), changes=tuning)
     overrides = replace(overrides, rig=Rig.load(dna)) if dna else overrides
+    if solve:
+        _check_solvable(settings)
     job = _webcam_job(settings.webcam)
 
     assert overrides.present
@@ -112,6 +118,10 @@ def serve(
         _greet(daemon, take)
         if job:
             print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
+            if settings.solve.enabled:
+                print(
+                    "Solving. Unless it is calibrated, the face should rest for its first second."
+                )
         if settings.dna:
             print(_describe_fit(settings))
         if not config and saved_settings().is_file():
@@ -145,6 +155,15 @@ def _given(**tables: Document) -> Document:
     return {
         name: {k: v for k, v in table.items() if v is not None} for name, table in tables.items()
     }
+
+
+def _check_solvable(settings: Settings) -> None:
+    if not settings.webcam.source:
+        raise CharfaceError(
+            "--solve needs --webcam: a phone sends no landmarks. For a take, use 'charface convert "
+            "--solve'; one that was solved live replays that way."
+        )
+    binding_for(Rig.load(settings.dna or DEMO_HEAD))
 
 
 def _webcam_job(webcam: Webcam) -> Job | None:

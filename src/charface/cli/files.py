@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,20 @@ from typing import Annotated
 import typer
 
 from charface.cli.common import complain, new_app
-from charface.cli.reading import INPUT_HELP, Performer, ProfileOption, overrides_for, reading
+from charface.cli.reading import (
+    INPUT_HELP,
+    DnaOption,
+    Performer,
+    ProfileOption,
+    SolveOption,
+    overrides_for,
+    reading,
+)
 from charface.errors import CharfaceError, printable
 from charface.finishing.export import Format, export
 from charface.finishing.finisher import ChoosePerformer, Options, Smoothing, finish_one
 from charface.finishing.resample import parse_fps
+from charface.rig import Rig
 from charface.settings import Takes, load_settings
 from charface.stage.events import SECOND
 from charface.takes.inputs import recordings_in
@@ -30,7 +40,10 @@ Config = Annotated[
 ]
 SmoothingOption = Annotated[
     Smoothing | None,
-    typer.Option(case_sensitive=False, help="offline looks ahead. The default is as recorded."),
+    typer.Option(
+        case_sensitive=False,
+        help="offline looks ahead. The default is as recorded, or offline with --solve.",
+    ),
 ]
 
 
@@ -48,6 +61,8 @@ def convert(
     performer: Performer = None,
     config: Config = None,
     profile: ProfileOption = None,
+    solve: SolveOption = None,
+    dna: DnaOption = None,
     kind: Annotated[
         Format, typer.Option("--format", help="livelink is the app's CSV, for Unreal and Faceit.")
     ] = "controls",
@@ -57,6 +72,8 @@ def convert(
     """Process recordings into CSV files of face-board controls."""
     settings = load_settings(config)
     overrides = overrides_for(settings, bool(config), profile)
+    overrides = replace(overrides, solve=solve, rig=Rig.load(dna) if dna else None)
+    smoothing = smoothing or ("offline" if solve else None)
     options = Options(smoothing, None if fps is None else parse_fps(fps), overrides, pre_roll)
     into_folder = len(inputs) > 1 or output.is_dir() or not output.suffix
     targets = _targets(inputs, output) if into_folder else [output]
@@ -112,6 +129,7 @@ def plot(
     performer: Performer = None,
     config: Config = None,
     profile: ProfileOption = None,
+    solve: SolveOption = None,
     start: Annotated[float, typer.Option(metavar="SECONDS", help="Plot from here.")] = 0.0,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Plot up to here.")] = None,
 ) -> None:
@@ -121,7 +139,8 @@ def plot(
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise CharfaceError(f"{output} must end in .png, .svg or .pdf")
     settings = load_settings(config)
-    options = Options(smoothing, overrides=overrides_for(settings, bool(config), profile))
+    overrides = replace(overrides_for(settings, bool(config), profile), solve=solve)
+    options = Options(smoothing or ("offline" if solve else None), overrides=overrides)
     with reading(source, settings=settings) as recording:
         draw(recording, options, performer, (start, math.inf if end is None else end), output)
     print(f"Wrote {printable(str(output))}")

@@ -14,6 +14,7 @@ import typer
 from rich.console import Console
 
 from charface.cli.common import new_app, run
+from charface.cli.reading import DnaOption
 from charface.cli.remote import Connect, connect_to
 from charface.errors import CharfaceError, printable
 from charface.render.head import Head
@@ -34,9 +35,7 @@ def monitor(
         int | None, typer.Option(metavar="PORT", min=1, max=65535, help="The page's port: N+2.")
     ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
-    dna: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
-    ] = None,
+    dna: DnaOption = None,
     connect: Connect = None,
     with_daemon: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:

@@ -22,12 +22,20 @@ Performer = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if t
 ProfileOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A calibration, to apply to every performer.")
 ]
+SolveOption = Annotated[
+    bool | None,
+    typer.Option(help="Find the controls from a webcam's landmarks. The default is as recorded."),
+]
+DnaOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
+]
 
 
 def overrides_for(settings: Settings, from_file: bool, profile: Path | None) -> Overrides:
     """A take keeps its own settings and profiles, unless a settings file was given."""
     present = settings.recipe(stored_profiles().values())
-    return Overrides(present, from_file, profile=load_profile(profile) if profile else None)
+    chosen = load_profile(profile) if profile else None
+    return Overrides(present, from_file, profile=chosen, dna=settings.dna)
 
 
 @contextlib.contextmanager

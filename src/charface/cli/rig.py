@@ -12,7 +12,15 @@ import typer
 from charface.cli.common import new_app
 from charface.cli.files import Config, Input, SmoothingOption
 from charface.cli.progress import progress_bar
-from charface.cli.reading import Performer, ProfileOption, overrides_for, reading
+from charface.cli.reading import (
+    DnaOption,
+    Performer,
+    ProfileOption,
+    SolveOption,
+    fetch_model,
+    overrides_for,
+    reading,
+)
 from charface.errors import CharfaceError, printable
 from charface.finishing.finisher import Options, finish_one
 from charface.finishing.resample import parse_fps
@@ -76,6 +84,37 @@ def dna(
     print(*map(printable, lines), sep="\n")
 
 
+@app.command()
+def bind(
+    file: Annotated[Path, typer.Argument(metavar="FILE.dna", help="The head's DNA.")],
+    picture: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.png", help="The picture to check."),
+    ] = None,
+    pictures: Annotated[
+        int, typer.Option(metavar="N", min=120, max=20_000, help="More is slower, and steadier.")
+    ] = 2400,
+) -> None:
+    """Prepare a head for --solve: find MediaPipe's landmarks on it, and how they move."""
+    from charface.solver.bind import bind as make_binding  # SciPy is slow to import
+    from charface.solver.binding import cache_path, save_binding
+
+    if picture and picture.suffix.lower() != ".png":
+        raise CharfaceError("-o names the picture to check, and must end in .png")
+    rig, done = Rig.load(file), [0.0]
+    fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
+    print(f"Showing MediaPipe {pictures} pictures of {printable(file.name)}. This takes minutes.")
+    with progress_bar("Measuring", lambda: done[-1]):
+        binding, check = make_binding(rig, fitted, model, pictures, done.append)
+    save_binding(binding, path := cache_path(file))
+    seen = np.unique(np.nonzero(rig.gui_ranges)[0][binding.responses.any(axis=1)])
+    print(f"Measured {len(seen)} of {len(rig.gui_names)} controls. The rest stay with the mapping.")
+    print(f"The binding is kept as {printable(str(path))}")
+    with replacing(picture := picture or path.with_suffix(".png")) as partial:
+        check.save(partial, "PNG")
+    print(f"Check that the green points sit in their rings: {printable(str(picture))}")
+
+
 @mapping.command()
 def build(
     dna: Annotated[Path, typer.Option(metavar="FILE", help="The head's DNA.")],
@@ -102,9 +141,7 @@ def build(
 def render(
     source: Input,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4|.gif|.png")],
-    dna: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
-    ] = None,
+    dna: DnaOption = None,
     fps: Annotated[str, typer.Option(metavar="N")] = "25",
     size: Annotated[int, typer.Option(metavar="PIXELS", min=32, max=2048)] = 400,
     start: Annotated[
@@ -115,6 +152,7 @@ def render(
     performer: Performer = None,
     config: Config = None,
     profile: ProfileOption = None,
+    solve: SolveOption = None,
 ) -> None:
     """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
     from charface.render import movie
@@ -123,8 +161,8 @@ def render(
     if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():
         raise CharfaceError("-o must end in .mp4, .gif or .png, and not be the input")
     head = Head(Rig.load(dna or DEMO_HEAD))
-    overrides = replace(overrides_for(settings, bool(config), profile), rig=head.rig)
-    options = Options(smoothing, rate, overrides)
+    overrides = replace(overrides_for(settings, bool(config), profile), rig=head.rig, solve=solve)
+    options = Options(smoothing or ("offline" if solve else None), rate, overrides)
     with reading(source, settings=settings) as recording:
         stretches = (curves for _, curves in finish_one(recording, options, performer))
         gui, turns = movie.performance(stretches, head.rig)

@@ -33,10 +33,11 @@ def find_performer(daemon: "Daemon", name: str | None) -> Performer:
 
 
 def sample(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    def reply(rows: Floats) -> Document:
-        return {"width": len(RAW), "channels": rows.astype("<f4").tobytes()}
+    def reply(sampled: tuple[Floats, str | None]) -> Document:
+        rows, shape = sampled
+        return {"width": len(RAW), "channels": rows.astype("<f4").tobytes(), "shape": shape}
 
-    return Later(_start_sampling(daemon, request, now).result, reply)
+    return Later(in_background(_start_sampling(daemon, request, now).wait), reply)
 
 
 def profile(daemon: "Daemon", request: Arguments, now: int) -> Document | Later:
@@ -48,9 +49,13 @@ def profile(daemon: "Daemon", request: Arguments, now: int) -> Document | Later:
 
 def set_rest(daemon: "Daemon", request: Arguments, now: int) -> Later:
     base = _in_force(daemon, request)
-    rest = _start_sampling(daemon, request, now + round(request.countdown * SECOND)).result
-    learning = in_background(lambda: _store(learn(base, rest.result(), {}).profile))
-    return Later(learning, lambda kept: _apply(daemon, *kept))
+    sampler = _start_sampling(daemon, request, now + round(request.countdown * SECOND))
+
+    def learn_rest() -> tuple[Profile, Path]:
+        rows, shape = sampler.wait()
+        return _store(learn(base, rows, {}, shape).profile)
+
+    return Later(in_background(learn_rest), lambda kept: _apply(daemon, *kept))
 
 
 def _start_sampling(daemon: "Daemon", request: Arguments, start: int) -> Sampler:

@@ -25,7 +25,7 @@ from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket
 from charface.sources.playback import Playback
-from charface.stage.events import SECOND, Datagram, Event, Frame, Sighting
+from charface.stage.events import SECOND, Datagram, Event, Frame, Recentre, Sighting
 from charface.stage.stage import Stage
 from charface.webcam.job import Job
 from charface.wire.messages import Status
@@ -76,7 +76,7 @@ class Daemon:
         self._playbacks.append(Playback(events, clock() + _LEAD_IN * wait_for_clients, name))
 
     def track(self, job: Job) -> None:
-        self._webcam = Webcam(job)
+        self._webcam = Webcam(job, self.settings.dna, self.stage.recipe)
         self._resources.callback(self._webcam.close)
 
     def stop(self) -> None:
@@ -108,10 +108,15 @@ class Daemon:
         self._publish(self.stage.apply(event))
         self.recorder.add(event)
 
+    def recentre(self, now: int, performer: str | None) -> None:
+        self.handle(Recentre(now, performer))
+        if self._webcam and performer in (None, self._webcam.performer):
+            self._webcam.recentrings += 1
+
     def status(self, now: int) -> Status:
         problems = self.recorder.problems()
-        if self._webcam and self._webcam.problem:
-            problems.append(self._webcam.problem)
+        if self._webcam:
+            problems += filter(None, (self._webcam.problem, self._webcam.unsolved))
         return self._reporter.status(now, self.recorder.status(now), problems)
 
     def _publish(self, frames: list[Frame]) -> None:
@@ -187,9 +192,11 @@ class Daemon:
             self.recorder.mark(now)
             if self._webcam:
                 take = self.recorder.path() if self.settings.webcam.save_video else None
-                self._webcam.tend(
-                    take and take.with_suffix(".mkv"), self.watching.wants_pictures(now)
+                film, previews = (
+                    take and take.with_suffix(".mkv"),
+                    self.watching.wants_pictures(now),
                 )
+                self._webcam.tend(film, previews, self.stage.recipe)
             self._reporter.note(now, self.recorder.problems())
             self.latest_status = self.status(now)
             self._server.announce(self.latest_status)

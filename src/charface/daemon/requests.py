@@ -13,7 +13,7 @@ from charface.documents import Document, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
 from charface.settings import save_tuning, saved_settings
-from charface.stage.events import Recentre, Retune
+from charface.stage.events import Retune
 from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def _status(daemon: "Daemon", request: Arguments, now: int) -> Document:
 def _recentre(daemon: "Daemon", request: Arguments, now: int) -> Document:
     if request.performer is not None:
         calibrating.find_performer(daemon, request.performer)
-    daemon.handle(Recentre(now, request.performer))
+    daemon.recentre(now, request.performer)
     return {}
 
 
@@ -116,7 +116,7 @@ def _save_settings(daemon: "Daemon", request: Arguments, now: int) -> Later:
 
 def _bake(daemon: "Daemon", request: Arguments, now: int) -> Later:
     job = request.model_dump(include={"fps", "smoothing", "pre_roll", "retune"})
-    job["recipe"] = daemon.stage.recipe.to_document()
+    job |= {"recipe": daemon.stage.recipe.to_document(), "dna": daemon.settings.dna}
     folder = daemon.recorder.folder
     return Later(library.in_background(lambda: library.bake(folder, request.take, job)), None)
 

@@ -34,7 +34,7 @@ class Reporter:
             "charface": __version__,
             "layout": stage.recipe.layout,
             "controls": list(stage.recipe.controls),
-            "ranges": list(stage.recipe.mapping.axes.values()),
+            "ranges": list(stage.recipe.axes.values()),
             "performers": self._performers(now),
             "livelink": self._livelink,
             "dropped": dict(stage.dropped),

@@ -9,11 +9,14 @@ import time
 from pathlib import Path
 
 from charface.errors import CharfaceError
+from charface.pipeline.recipe import Recipe
 from charface.sources.webcam import Picture
 from charface.webcam.job import Job
 from charface.webcam.process import TrackerProcess
 
 log = logging.getLogger("charface")
+
+_Orders = tuple[str | None, bool, Recipe, int]  # the film, previews, and what the solver needs
 
 _RETRY_AFTER = 1.0  # seconds
 _HUNG_AFTER, _HUNG_AT_START_AFTER = 10.0, 60.0
@@ -22,20 +25,20 @@ _HUNG_AFTER, _HUNG_AT_START_AFTER = 10.0, 60.0
 class Webcam:
     """`wakeup` becomes readable when there is something to `collect`."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, dna: str, recipe: Recipe) -> None:
         self.problem: str | None = None
+        self.unsolved: str | None = None
+        self.performer, self.recentrings, self._dna = job.performer, 0, dna
         self.wakeup, self._bell = socket.socketpair()
         self._sightings: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._job = job
         self._tracker: TrackerProcess | None = None
-        self._orders: tuple[str | None, bool] = None, False  # the film's path, and previews
+        self._orders: _Orders = None, False, recipe, 0
         self._preview: dict[str, bytes | None] | None = None
         self._deadline = float("inf")
         self._hung = False
         self._closing = threading.Event()
-        self._lock = (
-            threading.Lock()
-        )  # a new tracker must not miss a change of orders, or the close
+        self._lock = threading.Lock()  # a new tracker must not miss new orders, or the close
         self._thread = threading.Thread(target=self._supervise, name="webcam", daemon=True)
         self._thread.start()
 
@@ -46,12 +49,12 @@ class Webcam:
         preview, self._preview = self._preview, None
         return preview
 
-    def tend(self, film: Path | None, previews: bool) -> None:
+    def tend(self, film: Path | None, previews: bool, recipe: Recipe) -> None:
         """Call this several times a second, with what is wanted besides sightings just now."""
         with self._lock:
-            wanted = str(film) if film else None, previews
+            wanted = str(film) if film else None, previews, recipe, self.recentrings
             if self._tracker and wanted != self._orders:
-                self._tracker.tell(wanted)
+                self._tracker.tell(self._message(*wanted))
             self._orders = wanted
             if self._tracker and time.monotonic() > self._deadline:
                 self._hung = True
@@ -65,6 +68,12 @@ class Webcam:
         self.wakeup.close()
         self._thread.join(5)
         self._bell.close()
+
+    def _message(
+        self, film: str | None, previews: bool, recipe: Recipe, recentrings: int
+    ) -> object:
+        solving = recipe.tuning.solve.enabled
+        return film, previews, (recipe.to_document(), self._dna, recentrings) if solving else None
 
     def _supervise(self) -> None:
         while not self._closing.is_set():
@@ -89,7 +98,7 @@ class Webcam:
                 if self._closing.is_set():
                     return
                 self._tracker = tracker
-                tracker.tell(self._orders)
+                tracker.tell(self._message(*self._orders))
             try:
                 for kind, value in tracker.messages():
                     self._deadline = time.monotonic() + _HUNG_AFTER
@@ -99,10 +108,12 @@ class Webcam:
                         self._report(warning if self._orders[0] else None)
                     elif kind == "preview":
                         self._preview = value
+                    elif kind == "unsolved":
+                        self.unsolved = value and f"Solver: {value}"
                     elif kind == "warning":
                         warning = f"Webcam: {value}"
             finally:
-                self._tracker = None
+                self._tracker = self.unsolved = None
                 if last and self._job.is_file:  # a restart goes on from there
                     self._job = self._job._replace(start=Picture.unpack(last).seconds + 1e-6)
 

@@ -24,7 +24,9 @@ MAX_FRAMES = 500_000  # of all performers together; about 170 MB
 
 def bake(job: Document) -> Document:
     recording = open_recording(Path(job["path"]))
-    overrides = Overrides(Recipe.from_document(job["recipe"], "Settings"), replace=job["retune"])
+    overrides = Overrides(
+        Recipe.from_document(job["recipe"], "Settings"), job["retune"], dna=job["dna"]
+    )
     options = Options(job["smoothing"], job["fps"], overrides, job["pre_roll"])
     tables: dict[Track, list[bytes]] = {}
     tracked: dict[Track, bytearray] = {}

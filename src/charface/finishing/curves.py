@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from charface.channels import HEAD, Floats
+from charface.channels import HEAD, POSE, Floats, widened
 from charface.errors import CharfaceError
 from charface.pipeline.head import quaternion
 from charface.pipeline.recipe import Recipe
@@ -15,7 +15,7 @@ from charface.pipeline.recipe import Recipe
 class Curves(NamedTuple):
     time: Floats  # (n,) seconds, rising
     tracked: NDArray[np.bool_]  # (n,)
-    pose: Floats  # (n, 68) in the order of `channels.POSE`, before gains
+    pose: Floats  # (n, 68 and any extras) in the order of `channels.POSE`, before gains
     recipe: NDArray[np.object_]  # (n,) the one in force at each row
 
     def rows(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
@@ -29,14 +29,18 @@ class Curves(NamedTuple):
         return zip(self.recipe[[0, *starts]], np.split(self.pose, starts), strict=True)
 
     def controls(self, names: tuple[str, ...]) -> NDArray[np.float32]:
-        """(n, controls), which must all be called `names`."""
-        if any(recipe.controls != names for recipe, _ in self.by_recipe()):
-            raise CharfaceError("The mapping changes during this take. Choose one with --config.")
-        return np.concatenate([recipe.map(poses) for recipe, poses in self.by_recipe()])
+        """(n, names). Only the solver's own axes, which come last, may come and go."""
+        tables = []
+        for recipe, poses in self.by_recipe():
+            mapped, spare = tuple(recipe.mapping.axes), tuple(recipe.mapping.solver_axes)
+            if names not in (recipe.controls, mapped, mapped + spare):
+                raise CharfaceError("The mapping changes in this take. Choose one with --config.")
+            tables.append(widened(recipe.map(poses), len(names)))
+        return np.concatenate(tables, dtype=np.float32)
 
     def channels(self) -> Floats:
         """(n, 68), with their gains."""
-        return np.concatenate([poses * recipe.gains for recipe, poses in self.by_recipe()])
+        return np.concatenate([poses[:, : len(POSE)] * r.gains for r, poses in self.by_recipe()])
 
     def head(self) -> Floats:
         """(n, 4) as w, x, y, z."""

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from charface.channels import Floats
+from charface.channels import Floats, widened
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.finishing.curves import Curves
@@ -81,8 +81,11 @@ class Finisher:
         rows, fps = self._rows, self._options.fps
         while not rows[-1].measured:
             rows.pop()
-        *columns, measured = map(np.array, zip(*rows, strict=True))
-        curves, end = Curves(*columns), len(rows) - (0 if last else _MARGIN)
+        times, tracked, poses, recipes, from_packets = zip(*rows, strict=True)
+        if len(widths := set(map(len, poses))) > 1:  # the solver was switched on or off
+            poses = tuple(widened(pose, max(widths)) for pose in poses)
+        curves = Curves(*map(np.array, (times, tracked, poses, recipes)))
+        measured, end = np.array(from_packets), len(rows) - (0 if last else _MARGIN)
         if self._options.smoothing == "offline":
             from charface.finishing.offline import finish_offline  # SciPy is slow to import
 

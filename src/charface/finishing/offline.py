@@ -8,7 +8,7 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 from scipy.signal import find_peaks
 
-from charface.channels import RAW, SIDES, SLOT, Floats, smoothing_group
+from charface.channels import POSE, RAW, SIDES, SLOT, Floats, smoothing_group
 from charface.finishing.curves import Curves, interpolate
 from charface.pipeline.derived import derive, smoothstep
 
@@ -35,7 +35,8 @@ def finish_offline(curves: Curves) -> Curves:
     seen = curves.rows(curves.tracked)
     pose = np.zeros_like(curves.pose)
     if len(seen.time):
-        seen.pose[:, : len(RAW)] = _smooth(seen.time, seen.pose[:, : len(RAW)])
+        measured = np.r_[: len(RAW), len(POSE) : pose.shape[1]]
+        seen.pose[:, measured] = _smooth(seen.time, seen.pose[:, measured])
         for row, recipe in zip(seen.pose, seen.recipe, strict=True):
             cells: Any = row.data
             derive(cells, recipe.gains)
@@ -58,7 +59,8 @@ def _smooth(time: Floats, channels: Floats) -> Floats:
     speed = np.abs(np.diff(gaussian_filter1d(curves, _SPEED_BLUR / period, mode="nearest"))) / steps
     speed = maximum_filter1d(speed, _SPEED_REACH)
     speed = np.maximum(speed - _TREMOR_SHARE * _tremor(curves, period) / period, 0)
-    rest, rise = np.array([_CUTOFFS[smoothing_group(name)] for name in RAW]).T[:, :, None]
+    groups = [*map(smoothing_group, RAW), *["mouth"] * (len(curves) - len(RAW))]  # then extras
+    rest, rise = np.array([_CUTOFFS[group] for group in groups]).T[:, :, None]
     stiffness = (math.tau * (rest + rise * speed) * steps) ** -2.0
     # All channels make one tridiagonal system, with no stiffness where two of them meet.
     to_next = np.pad(stiffness, ((0, 0), (0, 1))).ravel()

@@ -59,7 +59,7 @@ class Monitor:
             row = _table(playback).take(frame, axis=0, mode="clip").tolist()
             controls, turn = dict(zip(playback["controls"], row, strict=False)), row[-4:]
         rig = self._head.rig
-        gui = np.clip([controls.get(name, 0) for name in rig.gui_names], *rig.gui_ranges.T)
+        gui = rig.gui_of(controls).clip(*rig.gui_ranges.T)
         placed = (self._head.pose(gui, turn) - self._centre) / self._span
         return Response(placed.astype("<f4").tobytes(), mimetype="application/octet-stream")
 

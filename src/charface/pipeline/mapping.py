@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, model_validator
 
-from charface.channels import DERIVED, SLOT, Floats
+from charface.channels import DERIVED, POSE, SLOT, Floats, widened
 from charface.documents import Model, known_name
 from charface.errors import nearest
 from charface.pipeline.tuning import WeightName
 
 MAPPING_VERSION = 1
+AXIS_NAME = r"\w[\w. -]*\.t[xyz]"
 _WIRE_FLOAT: np.dtype[np.float32] = np.dtype("<f4")
 
 Number = Annotated[float, Field(ge=-100, le=100)]
+Axes = dict[str, tuple[Number, Number]]
 DerivedName = Annotated[
     str, AfterValidator(lambda name: known_name(name, DERIVED, "derived channel"))
 ]
@@ -29,12 +31,13 @@ class Mapping(Model):
     channels: dict[WeightName, dict[str, Number]]
     derived: dict[DerivedName, dict[str, Number]] = Field(default_factory=dict)
     constants: dict[str, Number] = Field(default_factory=dict)
-    axes: Annotated[dict[str, tuple[Number, Number]], Field(min_length=1, max_length=1000)]
+    axes: Annotated[Axes, Field(min_length=1, max_length=1000)]
+    solver_axes: Axes = Field(default_factory=dict, max_length=1000)  # streamed while it is on
 
     @model_validator(mode="after")
     def _check_axes(self) -> Self:
-        for axis, (low, high) in self.axes.items():
-            if not re.fullmatch(r"\w[\w. -]*\.t[xyz]", axis):
+        for axis, (low, high) in (self.axes | self.solver_axes).items():
+            if not re.fullmatch(AXIS_NAME, axis):
                 raise ValueError(f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz")
             if low >= high:
                 raise ValueError(f"axes: the range of {axis!r} must run from low to high")
@@ -55,17 +58,20 @@ class Mapper:
     it that way. Pushes are fractions of the axis' travel in that direction.
     """
 
-    def __init__(self, mapping: Mapping, gains: Floats, soft: bool) -> None:
-        count = len(mapping.axes)
-        self._low, self._high = np.array(list(mapping.axes.values())).T.copy()
+    def __init__(
+        self, mapping: Mapping, axes: Axes, gains: Floats, extra_gains: Floats, soft: bool
+    ) -> None:
+        """`axes` are the mapping's, and then any that only a pose's extras move."""
+        count, self._extra_gains = len(axes), extra_gains
+        self._low, self._high = np.array(list(axes.values())).T.copy()
         # An axis that only goes one way can still be pushed back toward zero.
         up = np.where(self._high > 0, self._high, 1.0)
         down = np.where(self._low < 0, self._low, -1.0)
         self._travel = np.concatenate([up, down])
-        self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in mapping.axes])
+        self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in axes])
         self._up, self._down, self._soft = np.s_[..., :count], np.s_[..., count:], soft
 
-        place = {axis: index for index, axis in enumerate(mapping.axes)}
+        place = {axis: index for index, axis in enumerate(axes)}
         columns: list[list[tuple[int, float]]] = [[] for _ in range(2 * count)]
         for channel, weights in (mapping.channels | mapping.derived).items():
             for axis, weight in weights.items():
@@ -80,7 +86,7 @@ class Mapper:
         self._can_overshoot = soft and bool(shares.max() > 1)
 
     def __call__(self, pose: Floats) -> NDArray[np.float32]:
-        """The controls, in the order of the mapping's axes, for one pose or for rows of them."""
+        """The controls, in the order of the axes, for one pose or for rows of them."""
         total = None
         for slots, shares in self._rows:
             push = pose.take(slots, -1)
@@ -96,5 +102,7 @@ class Mapper:
         total *= self._travel
         controls: Floats = total[self._up] + total[self._down]
         controls += self._constants
+        if pose.shape[-1] > len(POSE):
+            controls += widened(pose[..., len(POSE) :], len(self._low)) * self._extra_gains
         # Clamp last: RigLogic reads a value just outside its range as zero.
         return np.maximum(np.minimum(controls, self._high), self._low).astype(_WIRE_FLOAT)

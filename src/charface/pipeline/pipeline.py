@@ -9,11 +9,12 @@ import numpy as np
 
 from charface.channels import HEAD, POSE, RAW, SLOT, WEIGHTS, Floats, opposite
 from charface.pipeline.derived import derive
-from charface.pipeline.filter import OneEuroFilter
+from charface.pipeline.filter import Cutoffs, OneEuroFilter
 from charface.pipeline.head import REST_FRAMES, HeadRest
 from charface.pipeline.presence import Presence
 from charface.pipeline.profile import Calibration
 from charface.pipeline.recipe import Recipe, Setup
+from charface.pipeline.solved import Solved
 from charface.pipeline.webcam import GazeHold, free_the_lips
 
 _MEASURED = slice(len(RAW))
@@ -33,17 +34,28 @@ class Pipeline:
     head: HeadRest = field(default_factory=HeadRest)
     presence: Presence = field(default_factory=Presence)
     gaze: GazeHold = field(default_factory=GazeHold)
+    extras: OneEuroFilter = field(default_factory=OneEuroFilter)
 
-    def face(self, raw: Floats, seconds: float, recipe: Recipe, setup: Setup) -> Floats:
+    def face(
+        self,
+        raw: Floats,
+        seconds: float,
+        recipe: Recipe,
+        setup: Setup,
+        solved: Solved | None = None,
+    ) -> Floats:
         """The pose for 61 finite channels, measured `seconds` after the frame before."""
         raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
         if self.presence.lost_for is not None:
-            self.filter.value = None  # what it remembers is from before the gap
+            self.filter.value = self.extras.value = None  # they are from before the gap
         pose = np.empty(len(POSE))
         if setup.calibration is None:
             pose[_MEASURED] = self.filter.step(raw, seconds, setup.cutoffs)
         else:
-            pose[_MEASURED] = self._calibrate_and_filter(raw, seconds, setup, setup.calibration)
+            channels = setup.calibration.rescale(raw)  # with the lip ratio in MouthClose's slot
+            if setup.merger and solved:
+                setup.merger.overlay(channels, solved)
+            pose[_MEASURED] = self._correct_and_filter(channels, seconds, setup, setup.calibration)
         cells: Any = pose.data  # single numbers go in and out of a memoryview much faster
 
         head, given = self.head, setup.calibration.head_rest if setup.calibration else None
@@ -57,12 +69,21 @@ class Pipeline:
         if setup.mirrored:
             pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS
         derive(cells, recipe.gains)
+        if setup.merger:
+            extras = setup.merger.extras(solved, setup.mirrored)
+            pose = np.append(pose, self._filter_extras(extras, seconds, setup.cutoffs))
         return self.presence.found(pose, seconds, recipe.tuning.face_loss)
 
-    def _calibrate_and_filter(
-        self, raw: Floats, seconds: float, setup: Setup, calibration: Calibration
+    def _filter_extras(self, extras: Floats, seconds: float, cutoffs: Cutoffs | None) -> Floats:
+        """As the mouth is filtered: most of them are there."""
+        if self.extras.value is not None and len(self.extras.value) != len(extras):
+            self.extras.value = None
+        return self.extras.step(extras, seconds, cutoffs and Cutoffs(*(c[_JAW] for c in cutoffs)))
+
+    def _correct_and_filter(
+        self, channels: Floats, seconds: float, setup: Setup, calibration: Calibration
     ) -> Floats:
-        channels = calibration(raw)  # with the lip ratio in MouthClose's slot
+        calibration.respond(channels)
         if calibration.corrects_webcam:
             self.gaze.step(channels, seconds)
             free_the_lips(channels)

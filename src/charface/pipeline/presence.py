@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from charface.channels import POSE, Floats
+from charface.channels import POSE, Floats, widened
 from charface.pipeline.derived import smoothstep
 from charface.pipeline.tuning import FaceLoss
 
@@ -29,7 +29,8 @@ class Presence:
             self.origin, self.lost_for, self.glided = self.shown, None, 0.0
         if self.glided < self.glide and self.origin is not None:
             self.glided += min(seconds, _LONGEST_GLIDE_STEP)
-            pose = self.origin + (pose - self.origin) * smoothstep(self.glided / self.glide)
+            origin = widened(self.origin, len(pose))
+            pose = origin + (pose - origin) * smoothstep(self.glided / self.glide)
         self.shown = pose
         return pose
 

@@ -1,9 +1,10 @@
 """One performer's calibration for one source: the document, and its arithmetic."""
 
+import base64
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from charface.channels import GAZE_PAIRS, RAW, SIDES, SLOT, WEIGHTS, Floats, Source
 from charface.documents import Model
@@ -13,6 +14,7 @@ from charface.pipeline.webcam import sort_out_blinks
 PROFILE_VERSION = 1
 
 _JAW, _CLOSE = SLOT["JawOpen"], SLOT["MouthClose"]
+_SHAPE_STEPS = 10_000
 _WEIGHTS = slice(len(WEIGHTS))
 _GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in pair])
 _OPPOSED_GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in reversed(pair)])
@@ -60,10 +62,28 @@ class HeadPose(Model):
     roll: Annotated[float, Field(ge=-180, le=180)]
 
 
+def pack_shape(shape: Floats) -> str:
+    """(478, 3) in eye spans, as one line of text."""
+    return base64.b64encode(np.rint(shape * _SHAPE_STEPS).astype("<i2").tobytes()).decode()
+
+
+def unpack_shape(text: str) -> Floats:
+    return np.asarray(np.frombuffer(base64.b64decode(text), "<i2").reshape(478, 3) / _SHAPE_STEPS)
+
+
+def _checked_shape(text: str) -> str:
+    try:
+        unpack_shape(text)
+    except ValueError:
+        raise ValueError("it is cut or changed: delete its line, and calibrate again") from None
+    return text
+
+
 class Profile(Model):
     version: Literal[1]
     performer: str
     source: Annotated[Source, AnyCase]
+    rest_shape: Annotated[str, AfterValidator(_checked_shape)] | None = None  # for the solver
     head_rest: HeadPose | None = None
     channels: dict[WeightName, Response] = Field(default_factory=dict)
     taught: dict[WeightName, Lesson] = Field(default_factory=dict)
@@ -106,11 +126,20 @@ class Calibration:
         return measured
 
     def __call__(self, raw: Floats) -> Floats:
+        return self.respond(self.rescale(raw))
+
+    def rescale(self, raw: Floats) -> Floats:
+        """With rest at 0 and the peak at 1."""
         channels = self.measure(raw)
         weights = (channels[_WEIGHTS] - self._rest) / self._range
         # Eyes that rest looking down must look up as soon as they look down less.
         weights[_GAZE] -= weights[_OPPOSED_GAZE]
-        weights = ((weights - self._dead_zone) / (1 - self._dead_zone)).clip(0, 1)
+        channels[_WEIGHTS] = weights
+        return channels
+
+    def respond(self, channels: Floats) -> Floats:
+        """The dead zones, curves and gains, in place."""
+        weights = ((channels[_WEIGHTS] - self._dead_zone) / (1 - self._dead_zone)).clip(0, 1)
         channels[_WEIGHTS] = np.minimum(weights**self._curve * self._gain, 1)
         return channels
 

@@ -7,11 +7,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from charface.channels import DERIVED, POSE, RAW, SLOT, WEIGHTS, Source, region, smoothing_group
+from charface.channels import (
+    DERIVED,
+    POSE,
+    RAW,
+    SLOT,
+    WEIGHTS,
+    Source,
+    axis_region,
+    region,
+    smoothing_group,
+)
 from charface.documents import Document, merge, require_version, validate
 from charface.pipeline.filter import Cutoffs
 from charface.pipeline.mapping import MAPPING_VERSION, Mapper, Mapping
 from charface.pipeline.profile import PROFILE_VERSION, Calibration, Profile
+from charface.pipeline.solved import Merger
 from charface.pipeline.tuning import Smoothing, Tuning, WebcamSmoothing
 
 # Raise this whenever the same input and recipe would give other numbers. Takes store it.
@@ -25,6 +36,7 @@ class Setup(NamedTuple):
     cutoffs: Cutoffs | None
     mirrored: bool
     calibration: Calibration | None  # None for a phone with no profile
+    merger: Merger | None  # None unless the performer is solved
 
 
 class Recipe:
@@ -43,14 +55,19 @@ class Recipe:
         self.profiles = {(each.performer, each.source): each for each in profiles}
         self.profile = profile
         self._setups: dict[tuple[str, Source], Setup] = {}
-        self.controls = tuple(mapping.axes)
+        self.axes = mapping.axes | (mapping.solver_axes if tuning.solve.enabled else {})
+        self.controls = tuple(self.axes)
+        self._merger = Merger(self.controls, tuning) if tuning.solve.enabled else None
         self.layout = zlib.crc32("\n".join(self.controls).encode())
         self.gains = [_gain(tuning, channel) for channel in POSE]
         self.head_gains = tuple(
             -axis.gain if axis.invert else axis.gain
             for axis in (tuning.head.yaw, tuning.head.pitch, tuning.head.roll)
         )
-        self.map = Mapper(mapping, np.array(self.gains), soft=tuning.blend == "soft")
+        extra_gains = [getattr(tuning.gains, axis_region(axis) or "", 0.0) for axis in self.axes]
+        self.map = Mapper(
+            mapping, self.axes, np.array(self.gains), np.array(extra_gains), tuning.blend == "soft"
+        )
 
     def profile_for(self, performer: str, source: Source) -> Profile | None:
         return self.profile or self.profiles.get((performer, source))
@@ -69,6 +86,7 @@ class Recipe:
             else None,
             mirror.performers.get(performer, getattr(mirror, source)),
             Calibration(profile, source) if profile or webcam else None,
+            self._merger if webcam else None,
         )
         return setup
 

@@ -1,6 +1,6 @@
 """The settings that change how a face moves. configs/default.toml explains each."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -95,6 +95,14 @@ class FaceLoss(Model):
     come_back: Seconds = 0.25
 
 
+Region = Literal["brows", "eyes", "gaze", "cheeks", "nose", "mouth", "jaw"]
+
+
+class Solve(Model):
+    enabled: bool = False
+    regions: list[Annotated[Region, AnyCase]] = Field(default=list(get_args(Region)))
+
+
 class Tuning(Model):
     blend: Annotated[Literal["soft", "sum"], AnyCase] = "soft"
     smoothing: Smoothing = Smoothing()
@@ -103,3 +111,4 @@ class Tuning(Model):
     derived: Derived = Derived()
     head: Head = Head()
     face_loss: FaceLoss = FaceLoss()
+    solve: Solve = Solve()

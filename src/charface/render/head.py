@@ -40,17 +40,24 @@ class Head:
                 skin = Skin(rig, int(index))
                 self.parts.append(Part(name, skin, _colours(name, skin.neutral, painted)))
         if not any(len(part.skin.triangles) for part in self.parts):
-            raise CharfaceError(f"{rig._path} has no mesh to show. Export it with its geometry.")
+            raise CharfaceError(f"{rig.path} has no mesh to show. Export it with its geometry.")
         starts = np.cumsum([0, *(len(part.colours) for part in self.parts)])
         self.triangles = np.concatenate(
             [part.skin.triangles + start for part, start in zip(self.parts, starts, strict=False)]
         )
+        self._spans = {
+            part.name: slice(start, start + len(part.colours))
+            for part, start in zip(self.parts, starts, strict=False)
+        }
         self.colours = np.concatenate([part.colours for part in self.parts])
         self.neutral = np.concatenate([part.skin.neutral for part in self.parts])
         turned = {name[:-3] for name in rig.quaternion_names} & set(rig.joint_names)
         joints = {name: rig.joint_names.index(name) for name in turned}
         skeleton = Skeleton(rig._dna, np.array(list(joints.values()), int))
         self._neck = {name: skeleton.bind[skeleton.place[j], :3, :3] for name, j in joints.items()}
+
+    def vertices_of(self, part: Part) -> slice:
+        return self._spans[part.name]
 
     def pose(self, gui: ArrayLike, turn: ArrayLike = (1, 0, 0, 0)) -> Array:
         """(vertices, 3). `turn` is w, x, y, z in character space, and the neck shares it."""

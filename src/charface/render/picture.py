@@ -1,7 +1,9 @@
 """A lit portrait of a posed head, from the front."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from charface.render.head import Head
 from charface.render.raster import rasterise
@@ -9,11 +11,16 @@ from charface.rig.steps import Array, Indices
 
 Pixels = NDArray[np.uint8]
 
-_BACKGROUND = (0.13, 0.14, 0.16)
 _OVERSAMPLING = 2
-_CAMERA_DISTANCE = 3.0  # in picture heights
-_LIGHTS = np.array([(0.3, 0.42, 0.5), (-0.2, 0.02, 0.22)], np.float32)  # toward each, by strength
-_AMBIENT = 0.28
+
+
+class Look(NamedTuple):
+    lights: ArrayLike = ((0.3, 0.42, 0.5), (-0.2, 0.02, 0.22))  # toward each, by strength
+    ambient: float = 0.28
+    contrast: float = 0.7
+    tint: ArrayLike = 1.0
+    background: ArrayLike = (0.13, 0.14, 0.16)
+    distance: float = 3.0  # of the camera, in picture heights
 
 
 def framing(head: Head) -> tuple[Array, float]:
@@ -25,17 +32,27 @@ def framing(head: Head) -> tuple[Array, float]:
 
 
 def portrait(head: Head, vertices: Array, size: int) -> Pixels:
-    """(size, size, 3) RGB."""
     centre, span = framing(head)
-    view, fine = (vertices - centre) / span, size * _OVERSAMPLING
-    zoom = _CAMERA_DISTANCE / np.maximum(_CAMERA_DISTANCE - view[:, 2], 0.1)
-    points = np.column_stack([0.5 + view[:, 0] * zoom, 0.5 - view[:, 1] * zoom, zoom]) * fine
+    return draw((vertices - centre) / span, head.triangles, head.colours, size, Look())
 
-    normals = _normals(vertices, head.triangles)
+
+def project(view: Array, size: int, distance: float = Look().distance) -> Array:
+    """From picture heights about the middle, to pixels right and down, and nearness."""
+    zoom = distance / np.maximum(distance - view[:, 2], 0.1)
+    points = np.column_stack([0.5 + view[:, 0] * zoom, 0.5 - view[:, 1] * zoom, zoom])
+    return np.asarray(points * size, "f4")
+
+
+def draw(view: Array, triangles: Indices, colours: Array, size: int, look: Look) -> Pixels:
+    """(size, size, 3) RGB."""
+    normals, fine = _normals(view, triangles), size * _OVERSAMPLING
     normals *= np.where(normals[:, 2:] < 0, -1, 1).astype("f4")  # either winding will do
-    light = _AMBIENT + np.maximum(normals @ _LIGHTS.T, 0).sum(axis=1, keepdims=True)
-    canvas = np.tile(np.array(_BACKGROUND, "f4"), (fine, fine, 1))
-    rasterise(points.astype("f4"), head.triangles, head.colours * light**0.7, canvas)
+    lit = np.maximum(normals @ np.transpose(look.lights), 0).sum(axis=1, keepdims=True)
+    shaded = np.asarray(
+        colours * np.asarray(look.tint) * (look.ambient + lit) ** look.contrast, "f4"
+    )
+    canvas = np.tile(np.array(look.background, "f4"), (fine, fine, 1))
+    rasterise(project(view, fine, look.distance), triangles, shaded, canvas)
     steps = range(_OVERSAMPLING)
     total = sum(canvas[y::_OVERSAMPLING, x::_OVERSAMPLING] for y in steps for x in steps)
     return np.asarray(np.clip(total * (255 / _OVERSAMPLING**2), 0, 255), np.uint8)

@@ -1,6 +1,7 @@
 """RigLogic: from face-board controls to joints, blend shape channels and animated maps."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -31,7 +32,7 @@ class Rig:
     """A head's behaviour. Its meshes load when they are first used."""
 
     def __init__(self, path: Path, dna: dict[str, Any]) -> None:
-        self._path, self._dna = path, dna
+        self.path, self._dna = path, dna
         names, behaviour = dna["defn"], dna["bhvr"]
         self.gui_names: list[str] = names.gui
         self.raw_names: list[str] = names.raw
@@ -97,6 +98,10 @@ class Rig:
         """The same from raw controls, in the order of `raw_names`."""
         return self._outputs(_columns(raw, len(self.raw_names), "raw"), lod, np.ndim(raw) == 1)
 
+    def gui_of(self, controls: Mapping[str, float]) -> NDArray[np.float64]:
+        """`controls` in the order of `gui_names`, and 0 for the others. Unknown names are left."""
+        return np.array([controls.get(name, 0.0) for name in self.gui_names])
+
     def _raw(self, gui: ArrayLike, quaternions: ArrayLike | None) -> Array:
         raw = self._gui_table(_columns(gui, len(self.gui_names), "gui"))
         turns = self._at_rest if quaternions is None else np.asarray(quaternions)
@@ -157,14 +162,14 @@ class Rig:
 
     @cached_property
     def _meshes(self) -> list[Record]:
-        meshes: list[Record] = read_dna(self._path, ["geom"])["geom"][: len(self.mesh_names)]
+        meshes: list[Record] = read_dna(self.path, ["geom"])["geom"][: len(self.mesh_names)]
         if not meshes:
-            raise CharfaceError(f"{self._path} has no mesh. Export the DNA with its geometry.")
+            raise CharfaceError(f"{self.path} has no mesh. Export the DNA with its geometry.")
         try:
             for mesh in meshes:
                 check_mesh(mesh, len(self.joint_names), len(self.channel_names))
         except Damaged as fault:
-            raise CharfaceError(f"{self._path} is damaged: {fault}") from None
+            raise CharfaceError(f"{self.path} is damaged: {fault}") from None
         return meshes
 
 

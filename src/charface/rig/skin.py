@@ -89,8 +89,9 @@ class Skin:
         gui: ArrayLike,
         quaternions: ArrayLike | None = None,
         downward: NDArray[np.bool_] | None = None,
+        only: Indices | None = None,
     ) -> Array:
-        """(vertices, 3, GUI controls): the exact derivative of `pose`.
+        """(vertices, 3, GUI controls): the exact derivative of `pose`, or `only` some columns.
 
         Where a control's effect has a corner, as at 0, it is the derivative upward: unless
         `downward` marks that control, or it is at its top.
@@ -99,6 +100,7 @@ class Skin:
 
         raw, skeleton, weights = self._raw(gui, quaternions), self._skeleton, self._weights
         controls, slopes = self._rig._controls_and_slopes(gui, raw, self._lod, downward)
+        slopes = slopes if only is None else slopes[:, only]
         offsets, turns = self._offsets(controls), self._turns(raw, quaternions)
         world = skeleton.world(offsets, turns)
         skinning, count = world @ skeleton.unbind, slopes.shape[1]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from charface.channels import RAW, Floats
+from charface.pipeline.solved import Solved
 
 VERSION = 6
 
@@ -52,6 +53,8 @@ class Packet(NamedTuple):
     time: FrameTime
     channels: Floats | None  # in the order of `channels.RAW`; None with no face in view
     camera_time: tuple[float, int] | None = None  # a webcam's: seconds, and pictures skipped
+    landmarks: Floats | None = None  # a webcam's: (478, 3)
+    solved: Solved | None = None
 
 
 class BadPacket(Exception):
@@ -94,7 +97,7 @@ def _decode(data: bytes, in_characters: bool = False) -> Packet:
     except struct.error:
         raise _cut_short(data) from None
     if not math.isfinite(time.subframe):
-        raise _not_finite()
+        raise not_finite()
     end = start + length + _TIME.size
     channels = _channels(data, end) if len(data) > end else None
     subject = data[start : start + length].decode("utf-8", "replace")
@@ -111,7 +114,7 @@ def _channels(data: bytes, start: int) -> Floats:
     # NaN and infinity begin with one of these bytes, and no other float under 1e38 does.
     first_bytes = block[:: _FLOAT.itemsize]
     if 0x7F in first_bytes or 0xFF in first_bytes:
-        raise _not_finite()
+        raise not_finite()
     return np.frombuffer(block, _FLOAT).astype(float)
 
 
@@ -119,7 +122,7 @@ def _cut_short(data: bytes) -> BadPacket:
     return BadPacket("short", f"it is cut short, at {len(data)} bytes")
 
 
-def _not_finite() -> BadPacket:
+def not_finite() -> BadPacket:
     return BadPacket("not_finite", "it holds NaN or infinity")
 
 

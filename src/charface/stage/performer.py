@@ -55,9 +55,8 @@ class Performer:
         if packet.channels is None:
             pose = self.pipeline.no_face(seconds, recipe)
         else:
-            pose = self.pipeline.face(
-                packet.channels, seconds, recipe, recipe.setup(self.name, self.source)
-            )
+            setup = recipe.setup(self.name, self.source)
+            pose = self.pipeline.face(packet.channels, seconds, recipe, setup, packet.solved)
         return self._frame(time, packet, pose, recipe)
 
     def next_easing(self, recipe: Recipe) -> int | None:

@@ -34,6 +34,7 @@ def thaw(state: Document, now: int) -> Performer:
         HeadRest(**stages["head"]),
         Presence(**_with_arrays(stages["presence"])),
         GazeHold(**_with_arrays(stages.get("gaze", {}))),
+        OneEuroFilter(**_with_arrays(stages.get("extras", {}))),
     )
     clock = SenderClock(**state["clock"] | {"seen": dict(state["clock"]["seen"])})
     times = {key: state[key] + now for key in _TIMES}

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from charface.channels import Source
 from charface.errors import CharfaceError
+from charface.rig.logic import DEMO_HEAD, Rig
 from charface.settings import Settings
 from charface.stage.events import SECOND, Frame
 from charface.stage.stage import Stage
 from charface.takes.inputs import Recording
 from charface.takes.overrides import Overrides
 from charface.takes.reader import TakeReader
+from charface.takes.video import Video
 
 
 @dataclass(eq=False)
@@ -52,6 +54,12 @@ class Timeline:
         self.stage = Stage(overrides.over(overrides.present or Settings().recipe()))
         self.tracks: list[Track] = []
         self._events = overrides.applied(recording.events())
+        wanted = self.stage.recipe.tuning.solve.enabled
+        if overrides.solve or (wanted and (overrides.replace or isinstance(recording, Video))):
+            from charface.solver.offline import solving  # SciPy is slow to import
+
+            rig = overrides.rig or Rig.load(overrides.dna or DEMO_HEAD)
+            self._events = solving(self._events, self.stage.recipe, rig, recording)
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
         self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0

@@ -73,6 +73,12 @@ class Landmarker:
         self._place, self._seen, self._strangers = box, seconds, []
         return face
 
+    def find_in_still(self, rgb: Any) -> Face | None:
+        """The first look is aimed by the picture before, so it only aims the second."""
+        if self._detect(rgb) is None:
+            self._detect(rgb)
+        return self._detect(rgb)
+
     def _detect(self, rgb: Any) -> Face | None:
         self._timestamp += STEP_MS
         image = mp.Image(mp.ImageFormat.SRGB, rgb)

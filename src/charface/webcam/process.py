@@ -1,8 +1,11 @@
 """One run of the tracker, as its parent sees it."""
 
 import contextlib
+import io
+import queue
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,12 +30,21 @@ class TrackerProcess:
             creationflags=flags,
             start_new_session=True,
         )
+        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        threading.Thread(target=self._deliver, daemon=True).start()
         self.tell(job)
 
     def tell(self, message: object) -> None:
+        """It never waits, not even for a tracker that has stopped reading."""
+        self._outbox.put(message)
+
+    def _deliver(self) -> None:
         assert self._process.stdin
-        with contextlib.suppress(OSError, ValueError):  # `messages` reports its death
-            self._process.stdin.write(msgpack.packb(message, unicode_errors="replace"))
+        # `messages` reports its death.
+        with contextlib.suppress(OSError), io.BufferedWriter(self._process.stdin) as pipe:
+            for message in iter(self._outbox.get, None):
+                pipe.write(msgpack.packb(message, unicode_errors="replace"))
+                pipe.flush()
 
     def messages(self) -> Iterator[tuple[str, Any]]:
         """Until a file has ended. Anything else that ends it is an error."""
@@ -50,9 +62,7 @@ class TrackerProcess:
         self._process.kill()
 
     def close(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(OSError):
-            self._process.stdin.close()
+        self._outbox.put(None)
         try:
             self._process.wait(4)
         except subprocess.TimeoutExpired:

@@ -1,8 +1,9 @@
 """The tracker process.
 
-Standard input brings msgpack: the job, then [the video's path or nil, previews] at each
-change. When it closes, the parent is gone and so is this process. Standard output gives
-[kind, value] pairs: "length", "picture", "preview", "warning", then "ended" or "error".
+Standard input brings msgpack: the job, then [the video's path or nil, previews, the solver's
+order] at each change. When it closes, the parent is gone and so is this process. Standard output
+gives [kind, value] pairs: "length", "picture", "preview", "warning" and "unsolved", then "ended"
+or "error".
 """
 
 import os
@@ -14,6 +15,7 @@ from typing import Any
 import msgpack
 
 from charface.errors import CharfaceError
+from charface.solver.live import LiveSolver
 from charface.sources.webcam import Picture
 from charface.webcam.job import Job
 from charface.webcam.privacy import block_telemetry
@@ -38,11 +40,12 @@ class _Orders:
         self.film: Any = None
         self.path: str | None = None
         self.previews = False
+        self.solver = LiveSolver()
         threading.Thread(target=self._listen, args=[messages], daemon=True).start()
 
     def _listen(self, messages: Iterator[Any]) -> None:
-        for self.path, self.previews in messages:
-            pass
+        for self.path, self.previews, solve in messages:
+            self.solver.order(solve)
         self.leave()
 
     def leave(self) -> None:
@@ -64,6 +67,7 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
 
     send("length", camera.length)
     shots, number, began, previewed = camera.shots(), None, 0, 0
+    unsolved = None
     if job.live:
         shots = newest(shots, lambda shot: film.add(shot, orders.path))
     for shot in shots:
@@ -73,11 +77,13 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
         if not job.is_file and shot.captured - began < 10**9:
             skipped = 0  # they had piled up while MediaPipe was loading
         height, width = shot.image.shape[:2]
-        arrays = [array.tobytes() for array in face or ()]
+        arrays: list[Any] = [array.tobytes() for array in face or ()]
         picture = Picture(
             job.performer, shot.seconds, skipped, shot.captured, width, height, *arrays
         )
-        send("picture", picture.pack())
+        send("picture", orders.solver.step(picture).pack())
+        if orders.solver.problem != unsolved:
+            send("unsolved", unsolved := orders.solver.problem)
         if orders.previews and shot.captured > previewed + _PREVIEW_EVERY:
             previewed = shot.captured
             send("preview", {"jpeg": thumbnail(shot), "landmarks": picture.landmarks})

@@ -1,0 +1,86 @@
+"""Finds MediaPipe's landmarks on a head's skin. Points are as `studio.framed` gives them."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+from scipy.spatial import KDTree
+
+from charface.channels import Floats
+from charface.render.picture import Look, draw, project
+from charface.render.raster import rasterise
+from charface.rig.steps import Array, Indices
+
+_SIZE = 768
+_GRID = np.array([(a, b, 4 - a - b) for a in range(5) for b in range(5 - a)], "f4") / 4
+_DEPTH_COUNTS = 0.2 * _SIZE
+_SEEN_WITHIN = 0.012  # picture heights behind the nearest skin; on a slope, a pixel is that deep
+
+# Outlines, as MediaPipe numbers its landmarks.
+_LIPS = (61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314, 17, 84, 181, 91, 146)
+_BROWS = (
+    (70, 63, 105, 66, 107, 55, 65, 52, 53, 46),
+    (300, 293, 334, 296, 336, 285, 295, 282, 283, 276),
+)
+_UPPER_LIDS = (
+    (33, 246, 161, 160, 159, 158, 157, 173, 133),
+    (263, 466, 388, 387, 386, 385, 384, 398, 362),
+)
+_LIP_COLOUR, _HAIR_COLOUR = (0.68, 0.36, 0.37), (0.2, 0.14, 0.11)
+
+
+def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[Indices, Array]:
+    """Each landmark's triangle and barycentric shares, from several poses seen from the front.
+
+    One ray would put both inner lips on whichever lies in front. Here the spot must follow its
+    landmark through every pose, as the mouth opens and the eyes shut.
+    """
+    paths, visible = [], np.zeros(len(triangles) * len(_GRID), bool)
+    for view in views:
+        depth = np.full((_SIZE, _SIZE, 3), -np.inf, "f4")
+        rasterise(project(view, _SIZE), triangles, view, depth)
+        spots = (_GRID @ view[triangles]).reshape(-1, 3)
+        paths.append(project(spots, _SIZE)[:, :2])
+        column, row = np.rint(paths[-1]).clip(0, _SIZE - 1).astype(int).T
+        visible |= spots[:, 2] > depth[row, column, 2] - _SEEN_WITHIN
+    wanted, tracks = np.hstack([_pixels(each) for each in landmarks]), np.hstack(paths)[visible]
+    # MediaPipe's depth is rough, but it keeps the face's outline off the ears and neck behind.
+    depths = (_GRID @ views[0][triangles, 2:]).ravel()[visible]
+    offset = np.median(depths[KDTree(tracks).query(wanted)[1]] - landmarks[0, :, 2])
+    tracks = np.column_stack([tracks, (depths - offset) * _DEPTH_COUNTS])
+    wanted = np.column_stack([wanted, landmarks[0, :, 2] * _DEPTH_COUNTS])
+    best = np.flatnonzero(visible)[KDTree(tracks).query(wanted)[1]]
+    return triangles[best // len(_GRID)], _GRID[best % len(_GRID)]
+
+
+def make_up(skin: Array, colours: Array, landmarks: Floats) -> Array:
+    """Lips, brows and lashes for a bare head. Without them MediaPipe barely sees a wink."""
+    marks = [tuple(point) for point in _pixels(landmarks).tolist()]
+    lips, hair = (Image.new("L", (_SIZE, _SIZE)) for _ in range(2))
+    ImageDraw.Draw(lips).polygon([marks[each] for each in _LIPS], 255)
+    for brow, lid in zip(_BROWS, _UPPER_LIDS, strict=True):
+        ImageDraw.Draw(hair).polygon([marks[each] for each in brow], 255)
+        ImageDraw.Draw(hair).line([marks[each] for each in lid], 255, 7)
+    column, row = project(skin, _SIZE)[:, :2].clip(0, _SIZE - 1).astype(int).T
+    for mask, colour in ((lips, _LIP_COLOUR), (hair, _HAIR_COLOUR)):
+        cover = np.asarray(mask.filter(ImageFilter.GaussianBlur(2)))[row, column] / 255
+        colours = colours + (cover * (skin[:, 2] > 0))[:, None] * (colour - colours)
+    return colours.astype("f4")
+
+
+def check_picture(
+    views: list[Array], triangles: Indices, colours: Array, seen: Floats, bound: list[Array]
+) -> Image.Image:
+    """Each pose with MediaPipe's landmarks as white rings, and the bound points in green."""
+    sheet = Image.new("RGB", (_SIZE * len(views), _SIZE))
+    for number, view in enumerate(views):
+        picture = Image.fromarray(draw(view, triangles, colours, _SIZE, Look()))
+        pen = ImageDraw.Draw(picture)
+        for point in _pixels(seen[number]).tolist():
+            pen.circle(point, 3, outline="white")
+        for point in project(bound[number], _SIZE)[:, :2].tolist():
+            pen.circle(point, 1.5, fill="#00b050")
+        sheet.paste(picture, (_SIZE * number, 0))
+    return sheet
+
+
+def _pixels(landmarks: Floats) -> Floats:
+    return np.asarray((0.5 + landmarks[:, :2] * (1, -1)) * _SIZE)

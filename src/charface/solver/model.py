@@ -1,0 +1,61 @@
+"""How a rig's controls move some points on its skin.
+
+An axis that goes both ways has another shape on each side of 0, so the solver works on *halves*:
+one direction of one axis, from 0 to 1 at its end.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from charface.channels import Floats
+from charface.rig import Rig, Skin
+from charface.rig.steps import Array, Indices
+
+
+class LandmarkModel:
+    """Lengths are in the rig's units. A landmark's three coordinates lie side by side."""
+
+    def __init__(self, rig: Rig, vertices: Indices, shares: Floats, mesh: int = 0) -> None:
+        """Each landmark is a weighted sum of vertices: both arrays are (landmarks, corners)."""
+        self.rig = rig
+        used, places = np.unique(vertices, return_inverse=True)
+        self._skin = Skin(rig, mesh, used)
+        rows = np.repeat(np.arange(len(vertices)), vertices.shape[1])
+        self._blend = sparse.csr_array((shares.ravel().astype("f4"), (rows, places.ravel())))
+        self.neutral: Floats = (self._blend @ self._skin.neutral).astype(float)
+
+        self.axis, side = np.nonzero(rig.gui_ranges)  # of each half
+        self.reach: Floats = rig.gui_ranges[self.axis, side].astype(float)
+        self._correction = np.zeros((len(self.axis), self.neutral.size), np.float32)
+        self.slopes_at_rest = np.zeros_like(self._correction)  # (halves, 3 x landmarks)
+        for halves in map(np.flatnonzero, (self.reach < 0, self.reach > 0)):
+            if len(halves):
+                self.slopes_at_rest[halves] = self.slopes(np.zeros(len(rig.gui_names)), halves)
+
+    def adopt(self, measured: Array) -> None:
+        """Take a tracker's view of each half at rest. The rig still gives what is not linear."""
+        self._correction += measured - self.slopes_at_rest
+        self.slopes_at_rest = measured
+
+    def halves(self, gui: Floats) -> Floats:
+        return np.maximum(gui[..., self.axis] / self.reach, 0)
+
+    def gui(self, halves: Floats) -> Floats:
+        return np.bincount(self.axis, halves * self.reach, len(self.rig.gui_names)).astype(float)
+
+    def move(self, gui: Floats) -> Floats:
+        """(landmarks, 3), from neutral."""
+        correction = self.halves(gui).astype("f4") @ self._correction
+        moved: Floats = self._blend @ self._skin.pose(gui) - self.neutral
+        moved += correction.reshape(-1, 3)
+        return moved
+
+    def slopes(self, gui: Floats, halves: Indices) -> Array:
+        """(halves, 3 x landmarks), exact. No two may share an axis, or lie opposite to `gui`."""
+        axes, reach = self.axis[halves], self.reach[halves].astype("f4")
+        downward = np.zeros(len(gui), bool)
+        downward[axes] = (reach < 0) & (gui[axes] > reach)
+        by_vertex = self._skin.jacobian(gui, downward=downward, only=axes)
+        by_landmark = self._blend @ by_vertex.reshape(len(by_vertex), -1)
+        slopes: Array = by_landmark.reshape(-1, len(axes)).T * reach[:, None]
+        return slopes + self._correction[halves]
