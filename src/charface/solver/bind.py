@@ -44,7 +44,7 @@ def bind(
     ]
     with photographer(rig.path, model_file) as shoot:
         mesh, vertices, shares, colours, picture = _find_landmarks(head, np.array(poses), shoot)
-        model = LandmarkModel(rig, vertices, shares.astype(float), mesh)
+        model = LandmarkModel(rig, vertices, shares, mesh)
         halves = _visible_halves(model) & (constants[model.axis] == 0)
         blends = model.halves(np.array(list(channels.values()))) * halves
         scenes = [

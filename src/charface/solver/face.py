@@ -1,7 +1,7 @@
 """The solver on a webcam's pictures, with MediaPipe's scores as its prior.
 
 Its moves are the mapping's channels, which say how a face's controls go together, and each half
-of an axis alone, which costs more. The answer is the channels' amounts, and what remains.
+of an axis alone. The answer is the channels' amounts, and what the lone halves add.
 """
 
 import numpy as np
@@ -12,26 +12,29 @@ from charface.pipeline.mapping import Mapping
 from charface.pipeline.profile import Calibration, unpack_shape
 from charface.pipeline.recipe import Recipe
 from charface.rig import Rig
+from charface.solver.align import align
 from charface.solver.binding import Binding
 from charface.solver.model import LandmarkModel
-from charface.solver.rest import RestFinder
+from charface.solver.rest import MOUTH_SHAPES, RestFinder
 from charface.solver.solve import Noise, Prior, Solver
 from charface.sources.webcam import Picture, eye_span, picture_channels
 
-_DEVIATION = 0.0025  # eye spans
-_DOUBT, _LIMIT = 300.0, 6.0
-_COST = 14.0  # of a channel whose score is at rest; a score of 1 divides it by 1 + _EASE
-_EASE = 10.0
-_DEAD_SCORE = 0.2  # what a score that never moves counts as
-_LONE_COST = 14.0
-_WEIGHT, _SURE = 3.0, 0.4
-_STEADINESS = 0.25  # seconds
-_LEAST_VISIBILITY = 1.5  # standard deviations
-_HELD_FOR = 0.5  # seconds of failure, after which the scores take over
-_GAP = 0.25  # seconds after which the last frame is no guide
+_DEVIATION = 0.002  # eye spans
+_DOUBT, _LIMIT = 300.0, 5.0  # as in `Noise`
+_LEAST_VISIBILITY = 1.5
 
-# Eyes turn together.
-_GAZES = (
+# L1 costs. A channel's falls elevenfold as its score rises; a dead score says nothing either way.
+_COST, _DEAD_COST, _LONE_COST = 20.0, 6.0, 14.0
+_PUFF_COST = 1.8  # landmarks follow only a tenth of the cheeks' motion
+_WEIGHT, _SURE = 3.0, 0.6
+_HIDDEN_JAW = 2000.0  # the score's weight behind shut lips, where a pout can pass for the jaw
+
+_STEADINESS = 3.0  # over the seconds between frames
+_MOVING = 0.003  # eye spans a frame; a still face's landmarks shake by 0.001 to 0.002
+_GAP = 0.25  # seconds after which the last frame is no guide
+_HELD_FOR = 0.5  # seconds of failure, after which the scores take over
+
+_GAZES = (  # eyes turn together
     ("EyeLookUpLeft", "EyeLookUpRight"),
     ("EyeLookDownLeft", "EyeLookDownRight"),
     ("EyeLookOutLeft", "EyeLookInRight"),
@@ -39,42 +42,41 @@ _GAZES = (
 )
 _FOLLOWING_LIDS = {f"EyeLook{way}{s}": f"Lids{way}{s}" for way in ("Up", "Down") for s in SIDES}
 _GROUPS = (*_GAZES, *((n,) for n in WEIGHTS if region(n) != "gaze" and n != "MouthClose"))
+_MEANS = np.array([[(name in group) / len(group) for name in WEIGHTS] for group in _GROUPS])
+_DEAD = np.array([group[0].startswith(WEBCAM_DEAD) for group in _GROUPS])
+_JAW, _PUFF = (_GROUPS.index((name,)) for name in ("JawOpen", "CheekPuff"))
 
 
 class FaceSolver:
-    """For one performer, picture after picture."""
+    """For one performer, picture after picture. A new `finder` takes their rest anew."""
 
     def __init__(self, rig: Rig, binding: Binding, mapping: Mapping) -> None:
-        self.mapping, self.finder = mapping, RestFinder()
-        self.performer = ""
-        self._binding = binding
-        self._rest_from: tuple[Calibration, RestFinder] | None = None  # once it is final
-        model = LandmarkModel(rig, binding.vertices, binding.shares.astype(float), binding.mesh)
-        model.adopt(binding.responses)
-        self._model, self._constants = model, rig.gui_of(mapping.constants)
+        self.mapping, self.finder, self.performer = mapping, RestFinder(), ""
+        self._like, self._stability = binding.rest.astype(float), binding.stability.astype(float)
+        self._model = LandmarkModel(rig, binding.vertices, binding.shares, binding.mesh)
+        self._model.adopt(binding.responses)
+        self._constants = rig.gui_of(mapping.constants)
         self._seal = rig.gui_of(mapping.derived.get("LipsTogether", {}))
+        poses = np.array([_pose(rig, mapping, group) for group in _GROUPS])
+        self._blends = self._model.halves(poses) * binding.responses.any(axis=1)
 
-        seen = binding.responses.any(axis=1)
-        blends = np.array([model.halves(_pose(rig, mapping, group)) * seen for group in _GROUPS])
-        names = [rig.gui_names[axis] for axis in model.axis]
-        press = sum(rig.gui_of(mapping.derived.get(f"LidPress{side}", {})) for side in SIDES)
-        spoken_for = np.abs(press + self._seal + self._constants)[model.axis] > 0
-        spoken_for |= blends[np.count_nonzero(blends, axis=1) == 1].any(axis=0)
-        lone = ~spoken_for & [axis_region(name) not in (None, "gaze") for name in names]
-        noise = Noise(
-            _DEVIATION * eye_span(binding.rest),
-            binding.modes,
-            binding.drift,
-            binding.stability.astype(float),
-            _DOUBT,
-            _LIMIT,
-        )
-        allowed = np.concatenate([lone, np.ones(len(blends), bool)])
-        self._solver = Solver(model, noise, blends, allowed, _LEAST_VISIBILITY)
-        self._scores = np.array([[(n in g) / len(g) for n in WEIGHTS] for g in _GROUPS])
-        self._floor = _DEAD_SCORE * np.array([g[0].startswith(WEBCAM_DEAD) for g in _GROUPS])
+        deviation = _DEVIATION * eye_span(binding.rest)
+        noise = Noise(deviation, binding.modes, binding.drift, self._stability, _DOUBT, _LIMIT)
+        allowed = np.append(self._lone_halves(), np.ones(len(_GROUPS), bool))
+        self._solver = Solver(self._model, noise, self._blends, allowed, _LEAST_VISIBILITY)
+        self._rest_from: tuple[Calibration, RestFinder] | None = None  # once it is final
         self._resting_scores = np.zeros(len(WEIGHTS))
+        self._last_points = self._like
         self._last_seconds = self._good_seconds = -np.inf
+
+    def _lone_halves(self) -> Floats:
+        """Not those that the pipeline derives, nor those that are a channel already."""
+        rig, derived = self._model.rig, self.mapping.derived
+        press = sum(rig.gui_of(derived.get(f"LidPress{side}", {})) for side in SIDES)
+        taken = (press + self._seal + self._constants)[self._model.axis] != 0
+        taken |= self._blends[np.count_nonzero(self._blends, axis=1) == 1].any(axis=0)
+        regions = [axis_region(rig.gui_names[axis]) for axis in self._model.axis]
+        return np.asarray(~taken & [name not in (None, "gaze") for name in regions])
 
     def step(self, picture: Picture, recipe: Recipe) -> Picture:
         """`picture` with its solution, if it has a face."""
@@ -83,49 +85,62 @@ class FaceSolver:
             return picture
         self.performer, setup = picture.performer, recipe.setup(picture.performer, "webcam")
         assert setup.calibration
-        self._keep_rest(picture, points, raw, recipe, setup.calibration)
-        scores = setup.calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 1)
-        lips_met = scores[SLOT["MouthClose"]]
-        scores = ((scores - self._resting_scores) / (1 - self._resting_scores)).clip(0, 1)
-
         seconds, self._last_seconds = picture.seconds - self._last_seconds, picture.seconds
         if not 0 < seconds < _GAP:
             self._solver.forget()
+        try:
+            self._keep_rest(picture, recipe, setup.calibration)
+            stillness = self._stillness(points) if setup.cutoffs else 0.0
+        except np.linalg.LinAlgError as error:
+            return picture._replace(solved={"fault": str(error)})
+        scores = setup.calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 1)
+        lips_met = scores[SLOT["MouthClose"]]
+        scores = ((scores - self._resting_scores) / (1 - self._resting_scores)).clip(0, 1)
         solution = self._solver.solve(
             points,
-            prior=self._prior(scores),
+            prior=self._prior(_MEANS @ scores, lips_met),
             held=self._constants + lips_met * self._seal,
-            steadiness=_STEADINESS / max(seconds, 0.004) if setup.cutoffs else 0.0,
+            steadiness=_STEADINESS * stillness / max(seconds, 0.004),
         )
         if not solution.fault:
             self._good_seconds = picture.seconds
-        elif not 0 <= picture.seconds - self._good_seconds < _HELD_FOR:
-            return picture._replace(solved={"fault": solution.fault})
-        return picture._replace(
-            solved=self._by_name(solution.amounts, scores) | {"fault": solution.fault}
-        )
+        lasting = not 0 <= picture.seconds - self._good_seconds < _HELD_FOR
+        answer = {} if lasting else self._by_name(solution.amounts, scores)
+        return picture._replace(solved=answer | {"fault": solution.fault})
 
-    def _keep_rest(
-        self, picture: Picture, points: Floats, raw: Floats, recipe: Recipe, scale: Calibration
-    ) -> None:
-        profile = recipe.profile_for(picture.performer, "webcam")
-        calibrated = profile.rest_shape if profile else None
-        if not calibrated and not self.finder.done:
-            self.finder.add(picture)
-        elif self._rest_from == (scale, self.finder):
+    def _keep_rest(self, picture: Picture, recipe: Recipe, calibration: Calibration) -> None:
+        if self._rest_from == (calibration, self.finder):
             return
-        self._rest_from = (scale, self.finder) if calibrated or self.finder.done else None
-        if calibrated:
-            shape, self._resting_scores = unpack_shape(calibrated), np.zeros(len(WEIGHTS))
+        profile = recipe.profile_for(picture.performer, "webcam")
+        scores, expression = np.zeros((2, len(WEIGHTS)))
+        if profile and profile.rest_shape:
+            shape, final = unpack_shape(profile.rest_shape), True
         else:
-            shape, resting = self.finder.rest() or (points, raw)
-            self._resting_scores = scale.rescale(resting)[: len(WEIGHTS)].clip(0, 0.7)
-        self._solver.set_rest(shape, like=self._binding.rest.astype(float))
+            self.finder.add(picture)
+            (shape, raw), final = self.finder.rest(), self.finder.done
+            scores = calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 0.9)
+            for slot in MOUTH_SHAPES:  # someone who talks from the start may never rest
+                expression[slot] = scores[slot] * smoothstep((scores[slot] - 0.1) / 0.1)
+        gui = self._model.gui(_MEANS @ expression @ self._blends) + self._constants
+        moved = self._model.move(gui.clip(*self._model.rig.gui_ranges.T))
+        self._solver.rest = align(shape, self._like, self._stability)[0] - moved
+        self._resting_scores = scores - expression
+        self._rest_from = (calibration, self.finder) if final else None
 
-    def _prior(self, scores: Floats) -> Prior:
-        expected, lone = self._scores @ scores, np.zeros(len(self._model.axis))
-        cost = _COST / (1 + _EASE * np.maximum(expected, self._floor))
-        return Prior(np.append(lone + _LONE_COST, cost), np.append(lone, expected), _WEIGHT, _SURE)
+    def _stillness(self, points: Floats) -> float:
+        """Near 1 while the face holds still, and near 0 once it moves."""
+        before, self._last_points = self._last_points, align(points, self._like, self._stability)[0]
+        step = np.sqrt(np.mean((self._last_points - before)[:, :2] ** 2)) / eye_span(before)
+        return float(1 / (1 + (step / _MOVING) ** 4))
+
+    def _prior(self, expected: Floats, lips_met: float) -> Prior:
+        cost = np.where(_DEAD, _DEAD_COST, _COST / (1 + 10 * np.sqrt(expected)))
+        weight, lone = np.full(len(cost), _WEIGHT), np.zeros(len(self._model.axis))
+        cost[_PUFF] = _PUFF_COST
+        weight[_JAW] += _HIDDEN_JAW * lips_met
+        pairs = (_LONE_COST, cost), (0, expected), (_WEIGHT, weight)
+        cost, mean, weight = (np.append(lone + alone, blends) for alone, blends in pairs)
+        return Prior(cost, mean, weight, _SURE)
 
     def _by_name(self, amounts: Floats, scores: Floats) -> dict[str, object]:
         halves = len(self._model.axis)

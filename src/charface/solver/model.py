@@ -15,7 +15,7 @@ from charface.rig.steps import Array, Indices
 class LandmarkModel:
     """Lengths are in the rig's units. A landmark's three coordinates lie side by side."""
 
-    def __init__(self, rig: Rig, vertices: Indices, shares: Floats, mesh: int = 0) -> None:
+    def __init__(self, rig: Rig, vertices: Indices, shares: Array, mesh: int = 0) -> None:
         """Each landmark is a weighted sum of vertices: both arrays are (landmarks, corners)."""
         self.rig = rig
         used, places = np.unique(vertices, return_inverse=True)

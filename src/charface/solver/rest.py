@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from charface.channels import SIDES, SLOT, Floats
+from charface.channels import SIDES, SLOT, WEIGHTS, Floats
 from charface.solver.align import align
 from charface.sources.webcam import Picture, eye_span, lip_gap, picture_channels
 
+# High scores for these are an expression on any face.
+MOUTH_SHAPES = [SLOT[n] for n in WEIGHTS if n.startswith(("JawOpen", "MouthPuck", "MouthSmile"))]
+
 _SECONDS, _MOST_SECONDS = 1.0, 4.0
-_LIPS_TOGETHER, _AS_GOOD = 0.03, 0.012  # gaps, in eye spans
+_WIDE_GAP = 0.15  # eye spans between the lips that count as an effort of 1
+_RELAXED, _AS_CALM = 0.25, 0.1
 _BLINKS, _BLINKING = [SLOT[f"EyeBlink{side}"] for side in SIDES], 0.15
 _EVERY = 1 / 40  # seconds
 
@@ -23,7 +27,7 @@ def typical_shape(frames: Sequence[Floats]) -> Floats:
 
 
 class RestFinder:
-    """With no calibration, rest is the first second. If the lips part throughout, it looks on."""
+    """With no calibration, rest is the first second. With a busy mouth, it looks on."""
 
     def __init__(self) -> None:
         self.done = False
@@ -31,21 +35,20 @@ class RestFinder:
 
     def add(self, picture: Picture) -> None:
         seconds, points, raw = picture.seconds, picture.points(), picture_channels(picture)
-        if points is None or raw is None:
+        if self.done or points is None or raw is None:
             return
         if self._frames and 0 <= seconds - self._frames[-1][0] < _EVERY:
             return
-        self._frames.append((seconds, lip_gap(points), points, raw))
+        effort = lip_gap(points) / _WIDE_GAP + raw[MOUTH_SHAPES].max()
+        self._frames.append((seconds, effort, points, raw))
         waited = abs(seconds - self._frames[0][0]) + 2 * _EVERY
-        met = sum(gap < _LIPS_TOGETHER for _, gap, _, _ in self._frames) >= 3
-        self.done = waited >= (_SECONDS if met else _MOST_SECONDS)
+        relaxed = sum(frame[1] < _RELAXED for frame in self._frames) >= 3
+        self.done = waited >= (_SECONDS if relaxed else _MOST_SECONDS) or len(self._frames) > 200
 
-    def rest(self) -> tuple[Floats, Floats] | None:
-        """The shape and the raw channels, from the frames with lips shut and eyes open."""
-        if not self._frames:
-            return None
-        _, gaps, points, raw = map(np.array, zip(*self._frames, strict=True))
-        calm = gaps <= max(gaps.min() + _AS_GOOD, _LIPS_TOGETHER)
+    def rest(self) -> tuple[Floats, Floats]:
+        """The shape and the raw channels, from the frames with the calmest mouth and open eyes."""
+        _, efforts, points, raw = map(np.array, zip(*self._frames, strict=True))
+        calm = efforts <= max(efforts.min() + _AS_CALM, _RELAXED)
         blinks = raw[:, _BLINKS].max(axis=1)
         calm &= blinks <= np.median(blinks[calm]) + _BLINKING
         return typical_shape(list(points[calm])), np.median(raw[calm], axis=0)

@@ -69,7 +69,7 @@ class Solver:
         self._pushes = (self._moves > 0).astype("f4")
         self._everywhere = np.ones(len(model.neutral))
         self._stability = self._everywhere if noise.stability is None else noise.stability
-        self._rest = model.neutral
+        self.rest = model.neutral  # replace it with the performer's, aligned to this
         self._weigh(self._everywhere)
         self.allowed = (self._visibility > least_visibility) & (
             True if allowed is None else allowed
@@ -77,12 +77,6 @@ class Solver:
         self._free = np.asarray(self._moves[self.allowed].any(axis=0))  # halves
         self._last = Solution(np.zeros(len(model.rig.gui_names)), np.zeros(len(self._moves)))
         self._warm = False
-
-    def set_rest(self, points: Floats, like: Floats | None = None) -> None:
-        """The performer's landmarks at rest. They are sized `like` the rig's own."""
-        self._rest = align(points, self._model.neutral if like is None else like, self._stability)[
-            0
-        ]
 
     def forget(self) -> None:
         """The next frame has nothing to do with the last."""
@@ -130,9 +124,9 @@ class Solver:
         last = amounts = self._last.amounts * self._warm
         stiffness = prior.weight + steadiness * self._warm
         anchor = prior.weight * prior.mean + steadiness * last
-        expected = self._rest
+        expected = self.rest
         if self._noise.drift is not None:
-            turn = tilt(align(points, self._rest, stability)[1])
+            turn = tilt(align(points, self.rest, stability)[1])
             expected = expected + (turn @ self._noise.drift).reshape(-1, 3)
         gui = self._pose(amounts, held)
         for _ in range(_STEPS):
