@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from charface.rig import Skin
 from charface.rig.dna import Record, read_dna, write_dna
+from charface.rig.logic import DEMO_HEAD
 
 
 def vectors(points):
@@ -143,3 +144,40 @@ def spread_landmarks(rig, count=478):
         distance = np.minimum(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
     shares = np.random.default_rng(0).dirichlet(np.ones(3), count)
     return KDTree(points).query(points[chosen], 3)[1], shares
+
+
+def ict_rig(source, path):
+    """ICT-FaceKit's bare head as a DNA with a few controls. No channel drives the last of them."""
+    shapes = {"C_jaw.ty": "jawOpen"}
+    for side in "LR":
+        shapes |= {f"{side}_eye_blink.ty": f"eyeBlink_{side}"}
+        shapes |= {f"{side}_mouth_cornerPull.ty": f"mouthSmile_{side}"}
+    shapes |= {"C_tongue_inOut.ty": None, "C_mouth_lipShiftD.ty": "mouthLeft"}
+    ict, dna, each = np.load(source), read_dna(DEMO_HEAD), np.arange(len(shapes))
+    deltas = dict(zip(ict["expression_names"], ict["expressions"], strict=True))
+
+    def mesh(*materials):
+        kept, corners = np.unique(
+            ict["triangles"][np.isin(ict["material"], materials)], return_inverse=True
+        )
+        return Record(
+            positions=vectors(ict["neutral"][kept]),
+            layouts=Record(position=np.arange(len(kept))),
+            faces=Record(counts=[3] * (corners.size // 3), corners=corners.ravel()),
+            targets=[
+                Record(deltas=vectors(deltas[name][kept]), vertices=range(len(kept)), channel=n)
+                for n, name in enumerate(shapes.values())
+                if name
+            ],
+        )
+
+    names, logic = dna["defn"], dna["bhvr"]
+    names.gui = names.raw = names.channels = [f"CTRL_{axis}" for axis in shapes]
+    names.meshes = ["head", "teeth", "eyeLeft", "eyeRight"]
+    names.lod_meshes = Record(list_of_lod=[0], lists=[range(4)])
+    ones, zeros = np.ones(len(each)), np.zeros(len(each))
+    logic.gui_to_raw = Record(input=each, output=each, start=zeros, end=ones, slope=ones, cut=zeros)
+    logic.channels = Record(count_of_lod=[len(each)], input=each, output=each)
+    logic.psd_count, logic.psds, logic.groups = 0, None, []
+    path.write_bytes(write_dna(dna | {"geom": [mesh(0, 1), mesh(3), mesh(4), mesh(6)]}))
+    return path

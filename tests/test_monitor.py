@@ -16,6 +16,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from charface.client import Client
 from charface.settings import Settings, load_settings, save_tuning
 from tests.support import (
     JAW,
@@ -191,6 +192,9 @@ def test_a_webcams_picture_is_sent_only_while_someone_watches(browser, port, mon
         stream.until(
             lambda _: any(len(m.get("landmarks") or "") == 478 * 12 for m in stream.others)
         )
+        page.get_by_label("Solve from landmarks").check()
+        with Client(daemon.address) as client:
+            wait_until(lambda: client.settings()["solve"]["enabled"], 30)
 
 
 def test_another_site_can_neither_watch_nor_command(port):

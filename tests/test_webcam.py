@@ -22,7 +22,7 @@ from charface.webcam import model
 from charface.webcam.job import Job
 from charface.webcam.tracker import explain
 from tests.support import JAW, RunningDaemon, Subscriber, data, free_port, packet, tool, wait_until
-from tests.webcam_truth import converted, followed
+from tests.webcam_truth import converted, followed, pictures, write_video
 
 BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
 
@@ -31,22 +31,6 @@ BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
 def clip(monkeypatch):
     monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
     return lambda name: data(f"webcam/video/{name}")
-
-
-def pictures(path):
-    video, images = cv2.VideoCapture(str(path)), []
-    while (read := video.read())[0]:
-        images.append(read[1])
-    return images
-
-
-def write_video(path, images, fps=25):
-    codec = cv2.VideoWriter.fourcc(*("mp4v" if path.suffix == ".mp4" else "MJPG"))
-    writer = cv2.VideoWriter(str(path), codec, fps, images[0].shape[1::-1])
-    for image in images:
-        writer.write(image)
-    writer.release()
-    return path
 
 
 def test_every_true_motion_is_followed_on_its_side_and_eyes_shut_after_calibration(clip, tmp_path):

@@ -1,5 +1,6 @@
 """Scores the product's output against known truth. Tests and benchmarks share it."""
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -17,6 +18,22 @@ FOLLOWERS = {
     "mouthPucker": ("CTRL_L_mouth_purseU.ty", 1),
     "browInnerUp": ("CTRL_L_brow_lateral.ty", 1),
 }
+
+
+def pictures(path):
+    video, images = cv2.VideoCapture(str(path)), []
+    while (read := video.read())[0]:
+        images.append(read[1])
+    return images
+
+
+def write_video(path, images, fps=25):
+    codec = cv2.VideoWriter.fourcc(*("mp4v" if path.suffix == ".mp4" else "MJPG"))
+    writer = cv2.VideoWriter(str(path), codec, fps, images[0].shape[1::-1])
+    for image in images:
+        writer.write(image)
+    writer.release()
+    return path
 
 
 def converted(source, folder, *flags):

@@ -130,13 +130,14 @@ def test_pairing_is_asked_for_and_kept_in_the_preferences_alone(tmp_path):
     assert daemon.key.encode() in saved.read_bytes()
 
 
-def test_a_talking_clip_moves_the_face_board(host, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flags", [[], ["--solve"]])
+def test_a_talking_clip_moves_the_face_board(host, tmp_path, monkeypatch, flags):
     monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
     host.add("ada")
     port, seen = free_port(), []
     harness.connect(f"127.0.0.1:{port}")
     clip = data("webcam/video/grid_lbax4n.mpg")
-    with RunningDaemon("--webcam", clip, "--record", tmp_path, port=port):
+    with RunningDaemon("--webcam", clip, "--record", tmp_path, *flags, port=port):
         tick_until(
             lambda: (
                 seen.append((mesh_value("ada"), mesh_value("ada", "blink")))

@@ -109,7 +109,7 @@ class Webcam:
                     elif kind == "preview":
                         self._preview = value
                     elif kind == "unsolved":
-                        self.unsolved = value and f"Solver: {value}"
+                        self.unsolved = value and f"Not solving: {value}"
                     elif kind == "warning":
                         warning = f"Webcam: {value}"
             finally:

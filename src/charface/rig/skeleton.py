@@ -106,7 +106,7 @@ class Skeleton:
         moving: Array = basis.transpose(0, 3, 2, 1).reshape(count, 12, 9) @ rates
         for level in self._levels:
             moving[level] += moving[self._parents[level]]
-        return moving.reshape(count, 4, 3, -1)
+        return moving.reshape(count, 4, 3, rates.shape[2])
 
 
 _CROSS = np.array([np.cross(axis, np.eye(3)).T.ravel() for axis in np.eye(3)], np.float32)

@@ -75,7 +75,7 @@ def _find_landmarks(
     own = head.vertices_of(skin)
     views, colours = [framed(head, head.pose(gui)) for gui in poses], head.colours.copy()
     if not np.ptp(skin.colours, axis=0).any():
-        colours[own] = make_up(views[0][own], skin.colours, look(colours)[0])
+        colours[own] = make_up(views[0][own], skin.skin.triangles, skin.colours, look(colours)[0])
     seen = look(colours)
     vertices, shares = locate([view[own] for view in views], skin.skin.triangles, seen)
     bound = [np.einsum("lc,lcx->lx", shares, view[own][vertices]) for view in views]

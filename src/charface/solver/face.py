@@ -5,6 +5,7 @@ of an axis alone. The answer is the channels' amounts, and what the lone halves 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from charface.channels import SIDES, SLOT, WEBCAM_DEAD, WEIGHTS, Floats, axis_region, region
 from charface.pipeline.derived import smoothstep
@@ -26,7 +27,7 @@ _LEAST_VISIBILITY = 1.5
 # L1 costs. A channel's falls elevenfold as its score rises; a dead score says nothing either way.
 _COST, _DEAD_COST, _LONE_COST = 20.0, 6.0, 14.0
 _PUFF_COST = 1.8  # landmarks follow only a tenth of the cheeks' motion
-_WEIGHT, _SURE = 3.0, 0.6
+_WEIGHT, _SURE, _MOST = 3.0, 0.6, 2.0  # as in `Prior`
 _HIDDEN_JAW = 2000.0  # the score's weight behind shut lips, where a pout can pass for the jaw
 
 _STEADINESS = 3.0  # over the seconds between frames
@@ -45,6 +46,7 @@ _GROUPS = (*_GAZES, *((n,) for n in WEIGHTS if region(n) != "gaze" and n != "Mou
 _MEANS = np.array([[(name in group) / len(group) for name in WEIGHTS] for group in _GROUPS])
 _DEAD = np.array([group[0].startswith(WEBCAM_DEAD) for group in _GROUPS])
 _JAW, _PUFF = (_GROUPS.index((name,)) for name in ("JawOpen", "CheekPuff"))
+_SIDEWAYS = [_GROUPS.index((f"Mouth{side}",)) for side in SIDES]
 
 
 class FaceSolver:
@@ -69,7 +71,7 @@ class FaceSolver:
         self._last_points = self._like
         self._last_seconds = self._good_seconds = -np.inf
 
-    def _lone_halves(self) -> Floats:
+    def _lone_halves(self) -> NDArray[np.bool_]:
         """Not those that the pipeline derives, nor those that are a channel already."""
         rig, derived = self._model.rig, self.mapping.derived
         press = sum(rig.gui_of(derived.get(f"LidPress{side}", {})) for side in SIDES)
@@ -136,14 +138,14 @@ class FaceSolver:
     def _prior(self, expected: Floats, lips_met: float) -> Prior:
         cost = np.where(_DEAD, _DEAD_COST, _COST / (1 + 10 * np.sqrt(expected)))
         weight, lone = np.full(len(cost), _WEIGHT), np.zeros(len(self._model.axis))
-        cost[_PUFF] = _PUFF_COST
+        cost[_PUFF] = _PUFF_COST + _COST * expected[_SIDEWAYS].max()  # that bulges a cheek too
         weight[_JAW] += _HIDDEN_JAW * lips_met
         pairs = (_LONE_COST, cost), (0, expected), (_WEIGHT, weight)
         cost, mean, weight = (np.append(lone + alone, blends) for alone, blends in pairs)
-        return Prior(cost, mean, weight, _SURE)
+        return Prior(cost, mean, weight, _SURE, _MOST)
 
     def _by_name(self, amounts: Floats, scores: Floats) -> dict[str, object]:
-        halves = len(self._model.axis)
+        halves, amounts = len(self._model.axis), np.minimum(amounts, 1)
         solved = zip(_GROUPS, amounts[halves:].tolist(), self._solver.allowed[halves:], strict=True)
         channels = {name: amount for group, amount, seen in solved if seen for name in group}
         # Lids differ too much between faces for a rig to tell that an eye is quite shut.

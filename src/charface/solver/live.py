@@ -4,6 +4,7 @@ import queue
 import threading
 from typing import TYPE_CHECKING, Any
 
+from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.pipeline.recipe import Recipe
 from charface.solver.rest import RestFinder
@@ -18,6 +19,9 @@ class LiveSolver:
 
     def __init__(self) -> None:
         self.problem: str | None = None
+        self.obeyed = threading.Event()  # the first order
+        self._solver: FaceSolver | None = None
+        self._recentrings = 0
         self._ready: tuple[FaceSolver, Recipe] | None = None
         self._orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._obey, daemon=True).start()
@@ -30,25 +34,29 @@ class LiveSolver:
         if not (ready := self._ready):
             return picture
         picture = ready[0].step(picture, ready[1])
-        self.problem = picture.fault and f"The solve failed: {picture.fault}"
+        self.problem = picture.fault
         return picture
 
     def _obey(self) -> None:
-        solver, recentred = None, 0
         while True:
-            if (order := self._orders.get()) is None:
-                self._ready = self.problem = None
-                continue
-            recipe = Recipe.from_document(order[0], "Settings")
+            order = self._orders.get()
             try:
-                if solver is None or solver.mapping != recipe.mapping:
-                    solver = _load(order[1], recipe)
-            except (CharfaceError, OSError) as error:
-                self.problem = str(error)
-                continue
-            if order[2] != recentred:
-                recentred, solver.finder = order[2], RestFinder()
-            self._ready = solver, recipe
+                self._ready, self.problem = order and self._prepare(*order), None
+            except CharfaceError as error:
+                self._ready, self.problem = None, str(error)
+            except Exception as error:  # the scores must go on
+                self._ready, self.problem = None, f"it could not start ({error!r:.200})"
+            self.obeyed.set()
+
+    def _prepare(
+        self, document: Document, dna: str, recentrings: int
+    ) -> "tuple[FaceSolver, Recipe]":
+        recipe = Recipe.from_document(document, "Settings")
+        if self._solver is None or self._solver.mapping != recipe.mapping:
+            self._solver = _load(dna, recipe)
+        if recentrings != self._recentrings:
+            self._recentrings, self._solver.finder = recentrings, RestFinder()
+        return self._solver, recipe
 
 
 def _load(dna: str, recipe: Recipe) -> "FaceSolver":

@@ -24,7 +24,8 @@ _UPPER_LIDS = (
     (33, 246, 161, 160, 159, 158, 157, 173, 133),
     (263, 466, 388, 387, 386, 385, 384, 398, 362),
 )
-_LIP_COLOUR, _HAIR_COLOUR = (0.68, 0.36, 0.37), (0.2, 0.14, 0.11)
+_MOUTH_CORNERS, _MOUTH_DEPTH = (61, 291), 0.05
+_LIP_COLOUR, _HAIR_COLOUR, _MOUTH_COLOUR = (0.68, 0.36, 0.37), (0.2, 0.14, 0.11), (0.25, 0.08, 0.08)
 
 
 def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[Indices, Array]:
@@ -35,12 +36,9 @@ def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[I
     """
     paths, visible = [], np.zeros(len(triangles) * len(_GRID), bool)
     for view in views:
-        depth = np.full((_SIZE, _SIZE, 3), -np.inf, "f4")
-        rasterise(project(view, _SIZE), triangles, view, depth)
         spots = (_GRID @ view[triangles]).reshape(-1, 3)
         paths.append(project(spots, _SIZE)[:, :2])
-        column, row = np.rint(paths[-1]).clip(0, _SIZE - 1).astype(int).T
-        visible |= spots[:, 2] > depth[row, column, 2] - _SEEN_WITHIN
+        visible |= _hidden_by(spots, view, triangles) < _SEEN_WITHIN
     wanted, tracks = np.hstack([_pixels(each) for each in landmarks]), np.hstack(paths)[visible]
     # MediaPipe's depth is rough, but it keeps the face's outline off the ears and neck behind.
     depths = (_GRID @ views[0][triangles, 2:]).ravel()[visible]
@@ -51,8 +49,8 @@ def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[I
     return triangles[best // len(_GRID)], _GRID[best % len(_GRID)]
 
 
-def make_up(skin: Array, colours: Array, landmarks: Floats) -> Array:
-    """Lips, brows and lashes for a bare head. Without them MediaPipe barely sees a wink."""
+def make_up(skin: Array, triangles: Indices, colours: Array, landmarks: Floats) -> Array:
+    """Lips, brows, lashes and a dark mouth. On a bare head MediaPipe barely sees a wink."""
     marks = [tuple(point) for point in _pixels(landmarks).tolist()]
     lips, hair = (Image.new("L", (_SIZE, _SIZE)) for _ in range(2))
     ImageDraw.Draw(lips).polygon([marks[each] for each in _LIPS], 255)
@@ -63,6 +61,10 @@ def make_up(skin: Array, colours: Array, landmarks: Floats) -> Array:
     for mask, colour in ((lips, _LIP_COLOUR), (hair, _HAIR_COLOUR)):
         cover = np.asarray(mask.filter(ImageFilter.GaussianBlur(2)))[row, column] / 255
         colours = colours + (cover * (skin[:, 2] > 0))[:, None] * (colour - colours)
+    corners = np.array([marks[each] for each in _MOUTH_CORNERS])
+    from_mouth = np.hypot(*(np.column_stack([column, row]) - corners.mean(axis=0)).T)
+    inside = _hidden_by(skin, skin, triangles) > _MOUTH_DEPTH
+    colours[inside & (from_mouth < 0.7 * np.hypot(*np.ptp(corners, axis=0)))] = _MOUTH_COLOUR
     return colours.astype("f4")
 
 
@@ -80,6 +82,14 @@ def check_picture(
             pen.circle(point, 1.5, fill="#00b050")
         sheet.paste(picture, (_SIZE * number, 0))
     return sheet
+
+
+def _hidden_by(spots: Array, view: Array, triangles: Indices) -> Array:
+    """How far each spot lies behind the nearest skin."""
+    nearest = np.full((_SIZE, _SIZE, 3), -np.inf, "f4")
+    rasterise(project(view, _SIZE), triangles, view, nearest)
+    column, row = np.rint(project(spots, _SIZE)[:, :2]).clip(0, _SIZE - 1).astype(int).T
+    return np.asarray(nearest[row, column, 2] - spots[:, 2])
 
 
 def _pixels(landmarks: Floats) -> Floats:

@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from charface.channels import Floats
 from charface.rig.steps import Array
 from charface.solver.align import align, similarity_modes, tilt
-from charface.solver.bounded import minimise
 from charface.solver.model import LandmarkModel
+from charface.solver.step import Linear, Step
 
 _LEAST_LANDMARKS = 12
-_STEPS, _ROBUST_ROUNDS = 6, 12
+_STEPS = 6
 _SETTLED_COLD, _SETTLED_WARM = 0.003, 0.3  # a step this small needs no new derivatives
-_DAMPING = 1e-5  # of the curvature; moves may duplicate one another
 _EVIDENCE = 3.5  # standard deviations that a move needs, with no prior
-_OUTLIER = 6.0  # standard deviations at which a landmark counts half
+_OUTLIER, _LEAST_OUTLIER = 6.0, 0.015  # in deviations, and in the face's RMS radius (1 mm)
 _LEAST_AMOUNT, _NEAR_REST = 0.002, 0.1
 _UNBOUNDED = 1e4  # standard deviations
 
@@ -35,7 +34,7 @@ class Noise:
     drift: Array | None = None  # (3, 3 n): the error for each part of `align.tilt`
     stability: Floats | None = None  # (n,) how much each landmark counts in alignment
     doubt: float = np.inf  # the squared residual at which landmarks count half against the prior
-    limit: float = 20.0  # the RMS residual, in deviations, past which a solve has failed
+    limit: float = 20.0  # the typical residual, in deviations, past which a solve has failed
 
 
 class Prior(NamedTuple):
@@ -43,6 +42,7 @@ class Prior(NamedTuple):
     mean: Floats
     weight: float | Floats  # of the squared distance from `mean`
     sure: float  # the amount from which the refit drops a move's penalty altogether
+    most: float = 1.0  # above 1, a face that goes further than the rig can needs no other excuse
 
 
 class Solution(NamedTuple):
@@ -70,6 +70,8 @@ class Solver:
         self._everywhere = np.ones(len(model.neutral))
         self._stability = self._everywhere if noise.stability is None else noise.stability
         self.rest = model.neutral  # replace it with the performer's, aligned to this
+        radius = np.sqrt(model.neutral.var(axis=0).sum())
+        self._outlier = max(_OUTLIER, _LEAST_OUTLIER * radius / noise.deviation)
         self._weigh(self._everywhere)
         self.allowed = (self._visibility > least_visibility) & (
             True if allowed is None else allowed
@@ -108,7 +110,7 @@ class Solver:
             )
         except (np.linalg.LinAlgError, RuntimeError) as error:
             return self._fail(str(error))
-        if not misfit <= self._noise.limit**2 * 3 * seen.sum():
+        if not misfit <= self._noise.limit**2 * 3:
             return self._fail("no pose of the rig is like these landmarks")
         self._last, self._warm = Solution(gui, amounts), True
         return self._last
@@ -134,11 +136,12 @@ class Solver:
             residual = self._whiten((align(points, predicted, stability)[0] - predicted).ravel())
             here = np.zeros(len(self._moves))
             here[: len(self._free)] = model.halves(gui - held) * self._free
-            step = _Step(*self._linearise(gui, here), residual, here, amounts, stiffness, anchor)
-            amounts = step.find_active(prior.cost, self.allowed, self._noise.doubt)
-            amounts = step.refit(
-                prior.cost * np.maximum(1 - amounts / prior.sure, 0), self._one_way(amounts)
-            )
+            linear = Linear(*self._linearise(gui, here), residual, here)
+            step = Step(linear, amounts, stiffness, anchor, prior.most)
+            amounts = step.fit_robustly(prior.cost, self.allowed, self._outlier, self._noise.doubt)
+            # The refit. A move that only just came in keeps some penalty, or it would pop.
+            remaining = prior.cost * np.maximum(1 - amounts / prior.sure, 0)
+            amounts = step.fit(remaining, self._one_way(amounts))
             amounts[amounts < _LEAST_AMOUNT] = 0
             before, gui = gui, self._pose(amounts, held)
             if np.abs(gui - before).max() < (_SETTLED_WARM if self._warm else _SETTLED_COLD):
@@ -188,49 +191,3 @@ class Solver:
     def _whiten(self, rows: Floats | Array) -> Array:
         scaled = rows.astype("f4") * self._scale
         return np.asarray(scaled - scaled @ self._shared.T @ self._shared)
-
-
-class _Step:
-    """One linearised problem: the residual is `residual - (amounts - here) @ responses`."""
-
-    def __init__(
-        self,
-        responses: Array,
-        products: Floats,
-        residual: Array,
-        here: Floats,
-        amounts: Floats,
-        stiffness: float | Floats,
-        anchor: Floats,
-    ) -> None:
-        self._responses, self._products, self._residual = responses, products, residual
-        self._here, self._amounts = here, amounts
-        damping = _DAMPING * np.diag(products)
-        self._stiffness, self._anchor = stiffness + damping, anchor + damping * amounts
-        self._trust(residual, 1.0)
-        self.misfit = 0.0
-
-    def find_active(self, cost: Floats, allowed: NDArray[np.bool_], doubt: float) -> Floats:
-        """The fit under the L1 penalty, and a loss that lets go of landmarks which lie far off."""
-        strays = np.zeros_like(self._residual)
-        for _ in range(_ROBUST_ROUNDS):
-            amounts = self.refit(cost, allowed)
-            left = self._residual - (amounts - self._here).astype("f4") @ self._responses
-            squares = np.square(left, dtype=float).reshape(-1, 3).sum(axis=1)
-            self.misfit = float(np.median(squares)) * len(squares)
-            kept = 1 / (1 + (squares / max(_OUTLIER**2, 9 * self.misfit / len(squares))) ** 2)
-            before, strays = strays, left * (1 - kept).astype("f4").repeat(3)
-            self._trust(self._residual - strays, 1 / (1 + squares @ kept / doubt))
-            if np.abs(strays - before).max() < 1:
-                break
-        return self.refit(cost, allowed)
-
-    def refit(self, cost: Floats, allowed: NDArray[np.bool_]) -> Floats:
-        self._amounts = minimise(self._curvature, self._pull - cost, self._amounts, allowed)
-        return self._amounts
-
-    def _trust(self, residual: Array, trust: float) -> None:
-        self._curvature = trust * self._products
-        self._pull = trust * (self._responses @ residual) + self._curvature @ self._here
-        self._pull += self._anchor
-        self._curvature.flat[:: len(self._here) + 1] += self._stiffness

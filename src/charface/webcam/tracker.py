@@ -69,6 +69,7 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
     shots, number, began, previewed = camera.shots(), None, 0, 0
     unsolved = None
     if job.live:
+        orders.solver.obeyed.wait()  # so that it sees the first second, which is its rest
         shots = newest(shots, lambda shot: film.add(shot, orders.path))
     for shot in shots:
         face = landmarker.find(shot.image, shot.seconds)
