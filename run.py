@@ -18,8 +18,10 @@ TOOLS = ("mypy", "pytest", "ruff")
 CHECKS = [
     ["ruff", "check"],
     ["ruff", "format", "--check"],
+    ["lint-imports", "--no-cache"],
     ["mypy"],
     ["mypy", "--platform", "win32"],
+    ["mypy", "--platform", "darwin"],
 ]
 
 

@@ -11,8 +11,8 @@ from benchmarks.report import report
 from charface.channels import POSE
 from charface.finishing.curves import Curves
 from charface.finishing.offline import finish_offline
+from charface.sources.events import SECOND, Datagram
 from charface.sources.livelink import decode
-from charface.stage.events import SECOND, Datagram
 from tests.staging import DEFAULT, new_stage, run
 from tests.support import DATA, packet, read_app_csv, read_pcap
 

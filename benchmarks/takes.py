@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.report import report
+from charface.sources.events import Datagram
 from charface.sources.livelink import FrameTime, decode, encode
-from charface.stage.events import Datagram
 from tests.staging import at, write_take
 from tests.support import DATA, PROGRAMS, RunningDaemon, read_pcap
 

@@ -7,7 +7,7 @@ from OneEuroFilter import OneEuroFilter
 from pylivelinkface import PyLiveLinkFace
 
 from benchmarks.report import report
-from charface.stage.events import SECOND, Datagram
+from charface.sources.events import SECOND, Datagram
 from charface.wire.stream import encode_frame
 from tests.staging import new_stage
 from tests.support import DATA, read_pcap

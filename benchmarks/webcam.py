@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import report
+from charface.sources.events import Sighting
 from charface.sources.webcam import Picture
-from charface.stage.events import Sighting
 from charface.takes.reader import TakeReader
 from tests.support import DATA, RunningDaemon, Subscriber, free_port, tool
 from tests.webcam_truth import converted, errors_with_one_take_left_out, followed

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from charface.settings import Settings
-from charface.stage.events import SECOND, Datagram
+from charface.sources.events import SECOND, Datagram
 from charface.stage.stage import Stage
 from charface.takes.encoder import TakeEncoder
 from charface.takes.format import Opening

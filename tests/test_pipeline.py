@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from charface.channels import RAW as CHANNELS
 from charface.channels import SLOT, WEIGHTS
 from charface.pipeline.filter import OneEuroFilter
-from charface.stage.events import Recentre
+from charface.sources.events import Recentre
 from tests.staging import DEFAULT, RAW, at, controls, curve, feed, new_stage, perform
 from tests.support import JAW, PITCH, ROLL, YAW, data, packet, read_app_csv
 

@@ -9,7 +9,7 @@ from mcap.reader import make_reader
 
 from charface.client import Client
 from charface.errors import CharfaceError
-from charface.stage.events import Datagram
+from charface.sources.events import Datagram
 from charface.takes import format as take_format
 from charface.takes import writer as writer_module
 from charface.takes.encoder import TakeEncoder

@@ -10,8 +10,8 @@ from charface.client import Client
 from charface.errors import CharfaceError
 from charface.rig import Rig
 from charface.solver.binding import binding_for, cache_path, load_binding
+from charface.sources.events import Sighting
 from charface.sources.webcam import Picture
-from charface.stage.events import Sighting
 from charface.takes.reader import TakeReader
 from tests import solver_truth as truth
 from tests.rigs import ict_rig

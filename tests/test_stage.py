@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pylivelinkface import PyLiveLinkFace
 
 from charface.sources import demo
-from charface.stage.events import SECOND, Datagram, Restore
+from charface.sources.events import SECOND, Datagram, Restore
 from tests.staging import RAW, at, curve, datagrams, feed, fingerprint, new_stage, perform, run
 from tests.support import JAW, JAW_OPEN, YAW, data, packet, read_pcap
 

@@ -10,15 +10,16 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
-from charface.client import Client, _Refused
+from charface import children
 from charface.errors import CharfaceError
 from charface.paths import nearest_existing
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket, decode
 from charface.webcam.model import URL, cached_model, model_at_hand
+from charface.wire.connection import Connection, Refused
 from charface.wire.messages import Status
 from charface.wire.pairing import parse_target
 
@@ -36,16 +37,16 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
     network, status, folder = settings.network, None, settings.takes.path()
     address = line or f"127.0.0.1:{network.port}"
     refused = False
-    with Client(address, timeout=1) as daemon:
+    with contextlib.closing(Connection(address, timeout=1)) as daemon:
         try:
-            status = daemon.status()
-            folder = Path(daemon._request("takes")["folder"])
+            status = cast(Status, daemon.request("status"))
+            folder = Path(daemon.request("takes")["folder"])
             paired = (
-                " and this client is paired" if daemon._target.key else ", for this machine only"
+                " and this client is paired" if daemon.target.key else ", for this machine only"
             )
-            yield Finding("ok", f"The daemon answers at {daemon._place}{paired}")
+            yield Finding("ok", f"The daemon answers at {daemon.place}{paired}")
         except CharfaceError as error:
-            refused = isinstance(error, _Refused)  # then the ports are the daemon's own
+            refused = isinstance(error, Refused)  # then the ports are the daemon's own
             yield Finding("FAIL", *str(error).split(". ", 1))
     if status:
         yield from _what_the_daemon_hears(status)
@@ -135,7 +136,7 @@ def _listen_for_phones(host: str, port: int, seconds: float) -> Iterator[Finding
 def _webcam(needed: bool) -> Iterator[Finding]:
     """With only a phone, none of this is a failure."""
     bad: Literal["FAIL", "note"] = "FAIL" if needed else "note"
-    command = [sys.executable, "-P", "-m", "charface.webcam.probe"]
+    command = children.command("webcam.probe")
     probe = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if probe.returncode:
         yield Finding(bad, "The webcam's libraries do not load", probe.stdout.strip())

@@ -36,8 +36,10 @@ def build_extension(output: Path, announce: Callable[[str], None]) -> None:
     }
     manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in generated.items())
     manifest += (source / "blender_manifest.toml").read_text("utf-8")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with (
+        paths.replacing(output) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
         archive.writestr("blender_manifest.toml", manifest)
         for module in sorted(source.glob("*.py")):
             archive.write(module, module.name)

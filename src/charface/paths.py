@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from charface.errors import CharfaceError
+
 
 def home() -> Path:
     """The folder for keys, profiles and caches."""
@@ -32,6 +34,14 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{path.stem}.part{os.getpid()}{path.suffix}")
     try:
         yield partial
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except PermissionError:  # on Windows, while a spreadsheet has it open
+            raise CharfaceError(f"Cannot replace {path}. Is another program using it?") from None
+    except OSError as error:
+        if error.filename == str(partial):  # the user knows it by its own name
+            error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()

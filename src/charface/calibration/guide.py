@@ -9,8 +9,8 @@ import numpy as np
 from charface.calibration.learn import Learnt, learn
 from charface.calibration.routine import routine
 from charface.channels import Floats
-from charface.client import Client
 from charface.pipeline.profile import Profile
+from charface.wire.connection import Connection
 
 _REST = "Relax your face, lips together, and look straight ahead"
 
@@ -23,20 +23,22 @@ class Cue(NamedTuple):
     channels: list[str]  # those that the pose should move
 
 
-def profile_in_force(daemon: Client, performer: str | None) -> Profile:
-    return Profile(**daemon._request("profile", performer=performer)["profile"])
+def profile_in_force(daemon: Connection, performer: str | None) -> Profile:
+    return Profile(**daemon.request("profile", performer=performer)["profile"])
 
 
-def put_in_force(daemon: Client, profile: Profile) -> str:
+def put_in_force(daemon: Connection, profile: Profile) -> str:
     """Gives the path at which the daemon keeps it."""
-    return str(daemon._request("profile", profile=profile.model_dump())["path"])
+    return str(daemon.request("profile", profile=profile.model_dump())["path"])
 
 
-def guide(daemon: Client, base: Profile, neutral_only: bool, pace: float) -> Iterator[Cue | Learnt]:
+def guide(
+    daemon: Connection, base: Profile, neutral_only: bool, pace: float
+) -> Iterator[Cue | Learnt]:
     """Cues to show at once, and last the result. `pace` is the seconds for each pose."""
 
     def sample(seconds: float) -> tuple[Floats, str | None]:
-        reply = daemon._request("sample", wait=seconds, performer=base.performer, seconds=seconds)
+        reply = daemon.request("sample", wait=seconds, performer=base.performer, seconds=seconds)
         rows = np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"])
         return rows.astype(float), reply["shape"]
 

@@ -1,5 +1,6 @@
 """charface calibrate, and charface teach"""
 
+import contextlib
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,11 +17,12 @@ from charface.calibration.store import load_profile, place_for, profile_folder, 
 from charface.channels import SIDES, SLOT, Source
 from charface.cli.common import new_app
 from charface.cli.reading import INPUT_HELP, Performer, reading
-from charface.cli.remote import Connect, Port, connect_to
+from charface.cli.remote import Connect, Port, address
 from charface.errors import CharfaceError, printable
 from charface.pipeline.profile import Profile, Response
 from charface.settings import Settings, Webcam
 from charface.takes.video import SUFFIXES
+from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
 
 app = new_app()
@@ -61,7 +63,7 @@ def calibrate(
         learnt = learn(base, samples.raw[samples.time < REST_SECONDS], motions, samples.rest_shape)
         _save(learnt.profile, path, learnt.weak)
         return
-    with connect_to(port, connect) as daemon:
+    with contextlib.closing(Connection(address(port, connect))) as daemon:
         base = profile_in_force(daemon, performer)
         if output and output.exists():
             base = _existing(output, base.performer, base.source)

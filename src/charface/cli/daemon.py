@@ -16,7 +16,7 @@ import typer
 from rich.console import Console
 from rich.live import Live
 
-from charface import __version__
+from charface import __version__, children
 from charface.calibration.store import stored_profiles
 from charface.cli.common import new_app, print_version, run, show_status
 from charface.cli.reading import ProfileOption, fetch_model, overrides_for
@@ -28,8 +28,8 @@ from charface.rig.logic import DEMO_HEAD, Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
 from charface.solver.binding import binding_for
 from charface.sources import demo as demo_source
+from charface.sources.events import Event
 from charface.sources.udp import local_addresses
-from charface.stage.events import Event
 from charface.takes.inputs import Recording, open_recording
 from charface.takes.video import Video
 from charface.webcam.job import Job, is_file
@@ -104,7 +104,7 @@ def serve(
     daemon = Daemon(settings, overrides.over(overrides.present), config)
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
-        if hasattr(signal, name) and (name != "SIGHUP" or sys.stdout.isatty()):
+        if hasattr(signal, name) and (name != "SIGHUP" or _in_terminal()):
             signal.signal(getattr(signal, name), lambda *_: daemon.stop())
     with _logging(), contextlib.closing(daemon):
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
@@ -136,7 +136,7 @@ def serve(
 
 def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
     """It ends when its standard input closes, so it never outlives the daemon."""
-    command = [sys.executable, "-P", "-m", "charface.cli.monitor", "monitor", "--with-daemon"]
+    command = children.command("cli.monitor", "monitor", "--with-daemon")
     command += ["--connect", f"127.0.0.1:{settings.network.port}"]
     if settings.dna:
         command += ["--dna", settings.dna]
@@ -229,8 +229,13 @@ def _logging() -> Iterator[None]:
         listener.stop()
 
 
+def _in_terminal() -> bool:
+    """A Windows service may have no standard output at all."""
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
 def _live_lines(daemon: Daemon) -> contextlib.AbstractContextManager[object]:
-    if not sys.stdout.isatty():
+    if not _in_terminal():
         return contextlib.nullcontext()
     return Live(
         console=Console(highlight=False),

@@ -25,7 +25,7 @@ from charface.finishing.finisher import ChoosePerformer, Options, Smoothing, fin
 from charface.finishing.resample import parse_fps
 from charface.rig import Rig
 from charface.settings import Takes, load_settings
-from charface.stage.events import SECOND
+from charface.sources.events import SECOND
 from charface.takes.inputs import recordings_in
 from charface.takes.names import safe_slate
 from charface.takes.reader import TakeReader

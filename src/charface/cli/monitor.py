@@ -13,14 +13,16 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from charface import children
 from charface.cli.common import new_app, run
 from charface.cli.reading import DnaOption
-from charface.cli.remote import Connect, connect_to
+from charface.cli.remote import Connect, address
 from charface.errors import CharfaceError, printable
 from charface.render.head import Head
 from charface.rig import Rig
 from charface.rig.logic import DEMO_HEAD
 from charface.settings import load_settings
+from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
 
 app = new_app()
@@ -45,11 +47,10 @@ def monitor(
     from charface.monitor.app import Monitor, create_app
 
     if with_daemon:  # it holds our standard input open for as long as it lives
-        lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        lifeline = children.take_stdin()
         threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
-    daemon = connect_to(port, connect)
-    http = http or daemon._target.port + 2
+    daemon = Connection(address(port, connect))
+    http = http or daemon.target.port + 2
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     logging.getLogger("waitress").setLevel(logging.ERROR)
     pages = create_app(Monitor(daemon, Head(Rig.load(dna or DEMO_HEAD))), http)
@@ -58,7 +59,7 @@ def monitor(
     except OSError:
         raise CharfaceError(
             f"The monitor cannot start: TCP port {http} is in use. Capture is not affected. "
-            f"Try 'charface monitor --port {daemon._target.port} --http {http + 1}'."
+            f"Try 'charface monitor --port {daemon.target.port} --http {http + 1}'."
         ) from None
     print(f"The monitor is at http://127.0.0.1:{http}/")
     if not no_open:

@@ -13,7 +13,7 @@ def progress_bar(
     label: str, done: Callable[[], float]
 ) -> contextlib.AbstractContextManager[object]:
     """The display asks `done` for the fraction, so that the work need not report."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         return contextlib.nullcontext()
     name = TextColumn("{task.description}", markup=False)
     bar = Progress(name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())

@@ -2,8 +2,9 @@
 
 import json
 import tomllib
-from typing import Annotated, Any
+from typing import Annotated
 
+import tomli_w
 import typer
 from rich.console import Console
 
@@ -23,8 +24,8 @@ Connect = Annotated[
 ]
 
 
-def connect_to(port: int, line: str | None) -> Client:
-    return Client(line or f"127.0.0.1:{port}")
+def address(port: int, line: str | None) -> str:
+    return line or f"127.0.0.1:{port}"
 
 
 @app.command()
@@ -34,7 +35,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply.")] = False,
 ) -> None:
     """Show who is performing, and anything that is wrong."""
-    with connect_to(port, connect) as daemon:
+    with Client(address(port, connect)) as daemon:
         reply = daemon.status()
     if as_json:
         print(json.dumps(reply, indent=2))
@@ -53,7 +54,7 @@ def recentre(
     connect: Connect = None,
 ) -> None:
     """Make the way the head points now its rest pose."""
-    with connect_to(port, connect) as daemon:
+    with Client(address(port, connect)) as daemon:
         daemon.recentre(performer)
     print("Re-centring. Hold still for half a second.")
 
@@ -70,7 +71,7 @@ def settings(
     document: Document = {}
     for change in changes or []:
         document = merge(document, _parse_change(change))
-    with connect_to(port, connect) as daemon:
+    with Client(address(port, connect)) as daemon:
         in_force = daemon.settings(document)
         present = {performer["name"] for performer in daemon.status()["performers"]}
     for name in in_force["mirror"]["performers"].keys() - present if "mirror" in document else ():
@@ -78,7 +79,7 @@ def settings(
     if changes:
         print("Changed, until the daemon stops.")
     else:
-        print(*_toml_lines(in_force), sep="\n")
+        print(*map(printable, tomli_w.dumps(in_force).splitlines()), sep="\n")
 
 
 @record.command()
@@ -93,7 +94,7 @@ def start(
     connect: Connect = None,
 ) -> None:
     """Start a take. It begins 2 s ago."""
-    with connect_to(port, connect) as daemon:
+    with Client(address(port, connect)) as daemon:
         print(f"Recording {printable(daemon.record_start(slate, phones))}")
         if not daemon.status()["performers"]:
             typer.echo("Warning: no performer is sending yet.", err=True)
@@ -102,7 +103,7 @@ def start(
 @record.command()
 def stop(port: Port = DEFAULT_PORT, connect: Connect = None) -> None:
     """Stop the take."""
-    with connect_to(port, connect) as daemon:
+    with Client(address(port, connect)) as daemon:
         print(f"Saved {printable(daemon.record_stop())}")
 
 
@@ -117,15 +118,3 @@ def _parse_change(change: str) -> Document:
         except tomllib.TOMLDecodeError:
             continue
     raise CharfaceError(f"{change!r} is not KEY=VALUE, such as gains.jaw=1.2")
-
-
-def _toml_lines(table: dict[str, Any], prefix: str = "") -> list[str]:
-    lines = []
-    for key, value in table.items():
-        bare = key.isascii() and key.isidentifier()
-        name = prefix + (key if bare else json.dumps(printable(key), ensure_ascii=False))
-        if isinstance(value, dict):
-            lines += _toml_lines(value, f"{name}.")
-        else:
-            lines.append(f"{name} = {json.dumps(value, ensure_ascii=False)}")
-    return lines

@@ -96,7 +96,7 @@ def bind(
     ] = 2400,
 ) -> None:
     """Prepare a head for --solve: find MediaPipe's landmarks on it, and how they move."""
-    from charface.solver.bind import bind as make_binding  # SciPy is slow to import
+    from charface.binder.bind import bind as make_binding  # SciPy is slow to import
     from charface.solver.binding import cache_path, save_binding
 
     if picture and picture.suffix.lower() != ".png":

@@ -12,7 +12,7 @@ from charface.daemon.sampler import Sampler
 from charface.documents import Document, validate
 from charface.errors import CharfaceError
 from charface.pipeline.profile import Profile
-from charface.stage.events import SECOND, Retune
+from charface.sources.events import SECOND, Retune
 from charface.stage.performer import Performer
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import msgpack
 
+from charface import children
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.paths import nearest_existing
@@ -60,7 +61,7 @@ def bake(folder: Path, name: str, job: Document) -> bytes:
     with (
         _one_bake_at_a_time,
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "charface.finishing.bake"],
+            children.command("finishing.bake"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             creationflags=flags,

@@ -23,9 +23,10 @@ from charface.daemon.webcam import Webcam
 from charface.pipeline.recipe import Recipe
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
+from charface.sources.events import SECOND, Datagram, Event, Recentre, Sighting
 from charface.sources.livelink import BadPacket
 from charface.sources.playback import Playback
-from charface.stage.events import SECOND, Datagram, Event, Frame, Recentre, Sighting
+from charface.stage.frame import Frame
 from charface.stage.stage import Stage
 from charface.webcam.job import Job
 from charface.wire.messages import Status

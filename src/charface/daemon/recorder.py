@@ -8,7 +8,7 @@ from pathlib import Path
 from charface.daemon.phones import PhoneRemote
 from charface.errors import CharfaceError
 from charface.settings import Takes
-from charface.stage.events import SECOND, Event
+from charface.sources.events import SECOND, Event
 from charface.stage.stage import Stage
 from charface.takes.format import Opening
 from charface.takes.names import DEFAULT_SLATE, safe_slate

@@ -13,7 +13,7 @@ from charface.documents import Document, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
 from charface.settings import save_tuning, saved_settings
-from charface.stage.events import Retune
+from charface.sources.events import Retune
 from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from charface.calibration.learn import rest_shape
 from charface.channels import RAW, Floats
 from charface.sources.livelink import Packet
-from charface.stage.events import Frame
+from charface.stage.frame import Frame
 
 
 class Sampler:

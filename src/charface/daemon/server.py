@@ -8,7 +8,7 @@ import zmq
 from zmq.utils import z85
 
 from charface.errors import CharfaceError
-from charface.stage.events import Frame
+from charface.stage.frame import Frame
 from charface.wire.messages import FRAME_TOPIC, MAX_REQUEST_BYTES, STATUS_TOPIC, VERSION, Status
 from charface.wire.pairing import Keys
 from charface.wire.stream import encode_frame

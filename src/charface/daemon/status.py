@@ -5,7 +5,7 @@ from collections import deque
 
 from charface import __version__
 from charface.errors import printable
-from charface.stage.events import SECOND
+from charface.sources.events import SECOND
 from charface.stage.stage import Stage
 from charface.wire.messages import VERSION, PerformerStatus, RecordingStatus, Status
 

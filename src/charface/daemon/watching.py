@@ -4,7 +4,8 @@ import numpy as np
 
 from charface.channels import WEIGHTS
 from charface.documents import Document
-from charface.stage.events import SECOND, Frame
+from charface.sources.events import SECOND
+from charface.stage.frame import Frame
 
 _LEASE = 2 * SECOND
 _EVERY = SECOND // 30

@@ -13,7 +13,7 @@ from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.finishing.finisher import Options, finish
 from charface.pipeline.recipe import Recipe
-from charface.stage.events import SECOND
+from charface.sources.events import SECOND
 from charface.takes.inputs import open_recording
 from charface.takes.overrides import Overrides
 from charface.takes.timeline import Track

@@ -12,7 +12,7 @@ from charface.errors import CharfaceError
 from charface.finishing.curves import Curves
 from charface.finishing.resample import resample
 from charface.pipeline.recipe import Recipe
-from charface.stage.events import Frame
+from charface.stage.frame import Frame
 from charface.stage.performer import SILENCE_SECONDS
 from charface.takes.inputs import Recording
 from charface.takes.overrides import Overrides

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from charface.channels import RAW, SLOT, Floats, region
 from charface.errors import CharfaceError, printable
 from charface.finishing.finisher import Options, finish_one
+from charface.paths import replacing
 from charface.stage.performer import SILENCE_SECONDS
 from charface.takes.inputs import Recording
 
@@ -64,10 +65,9 @@ def plot(
     title += f"Line: finished, smoothing {options.smoothing or 'as recorded'}.   "
     title += "Grey: no face, or no data."
     figure.suptitle(title, parse_math=False)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with warnings.catch_warnings():
+    with replacing(output) as partial, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        figure.savefig(output, dpi=110)
+        figure.savefig(partial, dpi=110)
 
 
 def _collect(

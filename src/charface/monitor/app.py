@@ -8,7 +8,6 @@ import numpy as np
 from flask import Flask, Response, abort, request
 
 from charface.channels import WEIGHTS, region
-from charface.client import Client
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.finishing.export import write_controls_header
@@ -16,6 +15,7 @@ from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
 from charface.render.head import Head
 from charface.render.picture import framing
+from charface.wire.connection import Connection
 
 _FORWARDED = {"settings", "save_settings", "recentre", "record_start", "record_stop", "takes"}
 _BAKE_PATIENCE = 600  # seconds
@@ -23,7 +23,7 @@ _POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none
 
 
 class Monitor:
-    def __init__(self, daemon: Client, head: Head) -> None:
+    def __init__(self, daemon: Connection, head: Head) -> None:
         self._daemon, self._head, self._feed = daemon, head, Feed(daemon)
         self._centre, self._span = framing(head)
         self._calibration: CalibrationSession | None = None
@@ -76,7 +76,7 @@ class Monitor:
         if not isinstance(given, dict) or given.keys() & {"op", "wait", "v"}:
             abort(400)
         if op in _FORWARDED:
-            return self._daemon._request(op, wait=5, **given)
+            return self._daemon.request(op, wait=5, **given)
         if op in ("calibrate", "end_calibration") and self._calibration:
             self._calibration.cancelled, self._calibration = True, None
         if op == "calibrate":
@@ -93,7 +93,7 @@ class Monitor:
     def _bake(self, given: Document) -> Document:
         """The chosen performer's track, or else the take's first."""
         job = {"take": given.get("take"), "fps": given.get("fps")}
-        tracks = self._daemon._request("bake", wait=_BAKE_PATIENCE, **job)["performers"]
+        tracks = self._daemon.request("bake", wait=_BAKE_PATIENCE, **job)["performers"]
         return dict(
             next((one for one in tracks if one["name"] == given.get("performer")), tracks[0])
         )

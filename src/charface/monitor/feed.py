@@ -5,29 +5,26 @@ import time
 from collections import deque
 from typing import Any
 
-import msgpack
 import numpy as np
-import zmq
 
 from charface.channels import WEIGHTS
-from charface.client import Client
 from charface.documents import Document
 from charface.errors import CharfaceError
+from charface.wire.connection import Connection
 
 HISTORY = 360  # frames
-_SILENCE = 1.5  # seconds
-_STUCK_FOR = 2.0
+_STUCK_FOR = 2.0  # seconds
 
 
 class Feed:
-    def __init__(self, daemon: Client) -> None:
+    def __init__(self, daemon: Connection) -> None:
         self.status: Document | None = None
         self.fault = "Connecting"
         self.picture: Document | None = None
         self._daemon = daemon
         self._newest: dict[str, Document] = {}
         self._history: dict[str, deque[tuple[float, Any]]] = {}
-        self._watched = self._pictures_watched = -_SILENCE
+        self._watched = self._pictures_watched = -np.inf
         threading.Thread(target=self._run, name="feed", daemon=True).start()
 
     def watch(self, pictures: bool) -> None:
@@ -66,18 +63,13 @@ class Feed:
                 time.sleep(0.3)
 
     def _listen(self) -> None:
-        self.status = dict(self._daemon.status())
-        renewed = 0.0
-        with self._daemon._socket(zmq.SUB, self._daemon._target.port) as stream:
-            for topic in (b"status", b"detail", b"picture"):
-                stream.subscribe(topic)
-            while stream.poll(round(_SILENCE * 1000)):
-                topic, body = stream.recv_multipart()
-                self._keep(topic, msgpack.unpackb(body))
-                now = time.monotonic()
-                if now - self._watched < 1 and now - renewed > 0.8:
-                    renewed = now
-                    self._daemon._request("watch", pictures=now - self._pictures_watched < 1)
+        self.status, renewed = self._daemon.request("status"), 0.0
+        for topic, message in self._daemon.subscribe(b"status", b"detail", b"picture"):
+            self._keep(topic, message)
+            now = time.monotonic()
+            if now - self._watched < 1 and now - renewed > 0.8:
+                renewed = now
+                self._daemon.request("watch", pictures=now - self._pictures_watched < 1)
         raise CharfaceError("The daemon has stopped. This page goes on when it is back.")
 
     def _keep(self, topic: bytes, message: Document) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 
 from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
 from charface.channels import POSE, SLOT
-from charface.client import Client
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.pipeline.profile import Profile
 from charface.settings import Settings
+from charface.wire.connection import Connection
 
 # A step can ask for two things in turn. The head shows the first.
 _SECOND_HALVES = ("JawRight", "MouthRight", "MouthFunnel", "MouthRoll", "TongueOut", "JawForward")
@@ -18,14 +18,14 @@ _MANY_WEAK = 20
 
 
 class CalibrationSession:
-    def __init__(self, daemon: Client, performer: str, neutral_only: bool, pace: float) -> None:
+    def __init__(self, daemon: Connection, performer: str, neutral_only: bool, pace: float) -> None:
         self.shown: Document = {"prompt": "Get ready", "note": "", "step": 0, "steps": 0}
         self.example: dict[str, float] = {}  # the controls of the pose that is asked for
         self.cancelled = False
         arguments = daemon, profile_in_force(daemon, performer), neutral_only, pace
         threading.Thread(target=self._run, args=arguments, daemon=True).start()
 
-    def _run(self, daemon: Client, base: Profile, neutral_only: bool, pace: float) -> None:
+    def _run(self, daemon: Connection, base: Profile, neutral_only: bool, pace: float) -> None:
         recipe = Settings().recipe()
         try:
             for cue in guide(daemon, base, neutral_only, pace):

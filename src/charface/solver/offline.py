@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, tee
 
 from threadpoolctl import threadpool_limits
@@ -12,16 +12,15 @@ from charface.rig import Rig
 from charface.solver.binding import binding_for
 from charface.solver.face import FaceSolver
 from charface.solver.rest import RestFinder
+from charface.sources.events import Event, Recentre, Retune, Sighting
 from charface.sources.livelink import BadPacket
 from charface.sources.webcam import Picture, decode
-from charface.stage.events import Event, Recentre, Retune, Sighting
-from charface.takes.inputs import Recording
 
 _LOOK_AHEAD = 5000  # events
 
 
 def solving(
-    events: Iterable[Event], recipe: Recipe, rig: Rig, recording: Recording
+    events: Iterable[Event], recipe: Recipe, rig: Rig, warn: Callable[[str], None]
 ) -> Iterator[Event]:
     """The same events, with solutions. `recipe` is in force until one of them changes it."""
     binding, solver, finder = binding_for(rig), None, None
@@ -46,10 +45,9 @@ def solving(
                 finder = None if event.performer in (None, solver.performer) else finder
             yield event
     if solver is None:
-        recording.warnings.append("it has no webcam landmarks, so nothing was solved")
-    recording.warnings += [
-        f"{count} frames were not solved: {fault}" for fault, count in faults.items()
-    ]
+        warn("it has no webcam landmarks, so nothing was solved")
+    for fault, count in faults.items():
+        warn(f"{count} frames were not solved: {fault}")
 
 
 def _with_a_face(sighting: Sighting) -> Picture | None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from charface.channels import RAW, SIDES, SLOT, WEIGHTS
 from charface.pipeline.derived import smoothstep
+from charface.sources.events import SECOND, Datagram
 from charface.sources.livelink import FrameTime, Packet, encode
-from charface.stage.events import SECOND, Datagram
 
 RATE = 60
 _NOISE = 0.0015  # about a phone's, at rest

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from charface.stage.events import Event, Input, Restore
+from charface.sources.events import Event, Input, Restore
 
 
 class Playback:

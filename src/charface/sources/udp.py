@@ -12,6 +12,7 @@ import ifaddr
 from charface.errors import CharfaceError
 
 MAX_DATAGRAM = 65535
+_WSAEACCES = 10013
 _RECEIVE_BUFFER = 4 * 2**20
 _VIRTUAL_ADAPTER = re.compile(
     r"virtual|vethernet|vmware|vpn|docker|wsl|tailscale|^(br-|u?tun)", re.I
@@ -28,7 +29,8 @@ def listen(host: str, port: int) -> socket.socket:
         udp.bind((host, port))
     except OSError as error:
         udp.close()
-        if error.errno == errno.EADDRINUSE:
+        # Windows says "forbidden" of a port that another program or Hyper-V has reserved.
+        if error.errno == errno.EADDRINUSE or getattr(error, "winerror", 0) == _WSAEACCES:
             raise CharfaceError(
                 f"UDP port {port} is in use, perhaps by Unreal or another charface-daemon. "
                 "Close that program, or choose another port with --livelink."

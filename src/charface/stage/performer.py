@@ -6,9 +6,10 @@ from charface.channels import HEAD, Floats, Source
 from charface.pipeline.head import quaternion
 from charface.pipeline.pipeline import Pipeline
 from charface.pipeline.recipe import Recipe
+from charface.sources.events import SECOND
 from charface.sources.livelink import Packet
 from charface.stage.clock import SenderClock
-from charface.stage.events import SECOND, Frame
+from charface.stage.frame import Frame
 
 SILENCE_SECONDS = 0.25
 SILENCE = round(SILENCE_SECONDS * SECOND)

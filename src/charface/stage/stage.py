@@ -6,18 +6,18 @@ from itertools import count
 
 from charface.pipeline.recipe import Recipe
 from charface.sources import webcam
-from charface.sources.livelink import BadPacket, Packet, decode
-from charface.stage.events import (
+from charface.sources.events import (
     SECOND,
     Datagram,
     Event,
-    Frame,
     Input,
     Recentre,
     Restore,
     Retune,
     Sighting,
 )
+from charface.sources.livelink import BadPacket, Packet, decode
+from charface.stage.frame import Frame
 from charface.stage.performer import SILENCE, Performer
 from charface.stage.snapshot import freeze, thaw
 

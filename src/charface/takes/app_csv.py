@@ -11,8 +11,8 @@ import numpy as np
 
 from charface.channels import RAW, WEIGHTS, Floats, opposite
 from charface.errors import CharfaceError
+from charface.sources.events import SECOND, Datagram
 from charface.sources.livelink import FrameTime, Packet, encode
-from charface.stage.events import SECOND, Datagram
 
 # The app's name for each channel. It labels two pairs of columns the wrong way round.
 _CROSSED = ("JawLeft", "JawRight", "MouthLeft", "MouthRight")

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import dpkt
 
 from charface.errors import CharfaceError
+from charface.sources.events import SECOND, Datagram
 from charface.sources.livelink import VERSION
-from charface.stage.events import SECOND, Datagram
 
 _LIVELINK_PORT = 11111
 _LINK_LAYERS = {

@@ -7,7 +7,7 @@ import msgpack
 from charface import __version__
 from charface.documents import Document
 from charface.pipeline.recipe import REVISION, Recipe
-from charface.stage.events import Recentre, Restore, Retune
+from charface.sources.events import Recentre, Restore, Retune
 
 TAKE_VERSION = 1
 MAGIC = b"\x89MCAP0\r\n"

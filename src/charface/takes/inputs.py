@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from charface.errors import CharfaceError
-from charface.stage.events import Event
+from charface.sources.events import Event
 from charface.takes import video
 from charface.takes.app_csv import AppCsv
 from charface.takes.app_folder import DESCRIPTION, open_take_folder

@@ -8,7 +8,7 @@ from charface.fitting import fit_mapping
 from charface.pipeline.profile import Profile
 from charface.pipeline.recipe import Recipe
 from charface.rig import Rig
-from charface.stage.events import Event, Retune
+from charface.sources.events import Event, Retune
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from charface import __version__
 from charface.documents import require_version
 from charface.errors import CharfaceError
 from charface.pipeline.recipe import REVISION
-from charface.stage.events import SECOND, Datagram, Event, Restore, Retune, Sighting
+from charface.sources.events import SECOND, Datagram, Event, Restore, Retune, Sighting
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,

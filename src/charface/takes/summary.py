@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from charface.stage.events import Frame
+from charface.stage.frame import Frame
 from charface.stage.performer import SILENCE_SECONDS
 from charface.takes.inputs import Recording
 from charface.takes.overrides import Overrides

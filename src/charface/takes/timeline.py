@@ -7,7 +7,8 @@ from charface.channels import Source
 from charface.errors import CharfaceError
 from charface.rig.logic import DEMO_HEAD, Rig
 from charface.settings import Settings
-from charface.stage.events import SECOND, Frame
+from charface.sources.events import SECOND
+from charface.stage.frame import Frame
 from charface.stage.stage import Stage
 from charface.takes.inputs import Recording
 from charface.takes.overrides import Overrides
@@ -59,7 +60,7 @@ class Timeline:
             from charface.solver.offline import solving  # SciPy is slow to import
 
             rig = overrides.rig or Rig.load(overrides.dna or DEMO_HEAD)
-            self._events = solving(self._events, self.stage.recipe, rig, recording)
+            self._events = solving(self._events, self.stage.recipe, rig, self._warn)
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
         self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0
@@ -74,6 +75,9 @@ class Timeline:
                     track = self._by_name[frame.performer] = self._track_for(frame)
                     track.names.append(frame.performer)
                 yield track, track.place(frame), frame
+
+    def _warn(self, warning: str) -> None:
+        self.recording.warnings.append(warning)
 
     def nobody(self) -> CharfaceError:
         """The error for a recording that gave no frames."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from charface.settings import Webcam
+from charface.sources.events import SECOND, Sighting
 from charface.sources.webcam import Picture
-from charface.stage.events import SECOND, Sighting
 from charface.webcam.model import download_model, model_at_hand
 from charface.webcam.process import TrackerProcess
 

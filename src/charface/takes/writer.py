@@ -10,7 +10,7 @@ from io import FileIO
 from pathlib import Path
 
 from charface.errors import CharfaceError
-from charface.stage.events import Event, Input
+from charface.sources.events import Event, Input
 from charface.takes.encoder import TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgpack
 
+from charface import children
 from charface.errors import CharfaceError
 from charface.webcam.job import Job
 
@@ -22,7 +23,7 @@ class TrackerProcess:
             flags = subprocess.CREATE_NEW_PROCESS_GROUP
         # Ctrl-C is for the parent, which then closes the pipe; the video ends properly.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "charface.webcam.tracker"],
+            children.command("webcam.tracker"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

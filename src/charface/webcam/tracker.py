@@ -14,6 +14,7 @@ from typing import Any
 
 import msgpack
 
+from charface import children
 from charface.errors import CharfaceError
 from charface.solver.live import LiveSolver
 from charface.sources.webcam import Picture
@@ -113,9 +114,7 @@ def main() -> None:
             channel.write(msgpack.packb([kind, value], unicode_errors="replace"))
             channel.flush()
 
-    # Likewise off handle 0: on Windows, a pending read of it stalls the loading of some DLLs.
-    messages = msgpack.Unpacker(os.fdopen(os.dup(0), "rb", buffering=0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    messages = msgpack.Unpacker(children.take_stdin())
     job, orders = Job(*next(messages)), _Orders(messages)
     os.environ["OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS"] = "0"  # else opening can take 20 s
     try:

@@ -2,7 +2,8 @@
 
 import msgpack
 
-from charface.stage.events import SECOND, Frame
+from charface.sources.events import SECOND
+from charface.stage.frame import Frame
 from charface.wire.messages import VERSION
 
 _pack = msgpack.Packer().pack

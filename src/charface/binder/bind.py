@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL.Image import Image
 
+from charface.binder.locate import check_picture, locate, make_up
+from charface.binder.studio import Scene, framed, photographer
 from charface.channels import Floats, axis_region
 from charface.errors import CharfaceError
 from charface.pipeline.mapping import Mapping
@@ -14,9 +16,7 @@ from charface.rig import Rig
 from charface.rig.steps import Array, Indices
 from charface.solver.align import align, tilt
 from charface.solver.binding import Binding, fingerprint
-from charface.solver.locate import check_picture, locate, make_up
 from charface.solver.model import LandmarkModel
-from charface.solver.studio import Scene, framed, photographer
 from charface.sources.webcam import eye_span
 
 Shoot = Callable[[Iterable[Scene]], Iterator[Floats]]

@@ -1,0 +1,96 @@
+"""A client's end of the two sockets. `charface.client` is its public face."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgpack
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from charface.errors import CharfaceError
+from charface.wire.messages import VERSION, version_fault
+from charface.wire.pairing import keys_file, load_keys, parse_target
+
+
+class Refused(CharfaceError):
+    """Something listens there, but the handshake failed."""
+
+
+class Connection:
+    def __init__(self, address: str, timeout: float = 3.0) -> None:
+        self.target, self.timeout = parse_target(address), timeout
+        self._context = zmq.Context()
+        self._context.linger = 0
+
+    def close(self) -> None:
+        self._context.destroy()
+
+    @property
+    def place(self) -> str:
+        return f"{self.target.host}:{self.target.port}"
+
+    def request(self, op: str, wait: float = 0.0, **arguments: object) -> dict[str, Any]:
+        """`wait` is how many more seconds a slow request may take."""
+        request = msgpack.packb({"v": VERSION, "op": op, **arguments})
+        try:
+            reply = self._exchange(request, wait)
+        except Refused:
+            local = self.target.host == "localhost" or self.target.host.startswith("127.")
+            if self.target.key or not local or not keys_file().exists():
+                raise
+            self.target = self.target._replace(key=load_keys().for_client())
+            reply = self._exchange(request, wait)
+        if fault := version_fault(reply.get("v"), VERSION) or reply.get("error"):
+            raise CharfaceError(fault)
+        return reply
+
+    def subscribe(self, *topics: bytes) -> Iterator[tuple[bytes, dict[str, Any]]]:
+        """Messages from now on, until the daemon stops. Make a request first: it finds the key."""
+        stream = self._socket(zmq.SUB)
+        for topic in topics:
+            stream.subscribe(topic)
+        stream.connect(f"tcp://{self.place}")
+        return self._messages(stream)
+
+    def _messages(self, stream: zmq.Socket[bytes]) -> Iterator[tuple[bytes, dict[str, Any]]]:
+        with stream:
+            while stream.poll(round(self.timeout * 1000)):
+                topic, body = stream.recv_multipart()
+                yield topic, msgpack.unpackb(body)
+
+    def _exchange(self, request: bytes, wait: float) -> dict[str, Any]:
+        with self._socket(zmq.REQ) as socket:
+            with socket.get_monitor_socket() as monitor:
+                socket.connect(f"tcp://{self.target.host}:{self.target.port + 1}")
+                try:
+                    self._await_handshake(monitor)
+                finally:
+                    socket.disable_monitor()
+            socket.send(request)
+            if not socket.poll(round((self.timeout + wait) * 1000)):
+                raise CharfaceError(f"The daemon at {self.place} did not answer")
+            return dict(msgpack.unpackb(socket.recv()))
+
+    def _await_handshake(self, monitor: zmq.Socket[bytes]) -> None:
+        deadline = time.monotonic() + self.timeout
+        while (left := deadline - time.monotonic()) > 0 and monitor.poll(round(left * 1000)):
+            event = recv_monitor_message(monitor)["event"]
+            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                return
+            if event == zmq.EVENT_DISCONNECTED:
+                raise Refused(
+                    f"The daemon at {self.place} refused this client. If it runs with --lan, "
+                    "give the pairing line that it printed; if not, give only its address."
+                )
+        raise CharfaceError(
+            f"No daemon answers at {self.place}. Start charface-daemon, "
+            "with --lan if it is on another machine."
+        )
+
+    def _socket(self, kind: int) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = self._context.socket(kind)
+        if key := self.target.key:
+            socket.curve_serverkey, socket.curve_secretkey = key
+            socket.curve_publickey = zmq.curve_public(key.secret)
+        return socket
