@@ -1,46 +1,19 @@
 """Turns a table of controls into keyframes, and keeps keyframes out of live capture's way."""
 
-import csv
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy_extras import anim_utils
-from numpy.typing import NDArray
 
 from . import posing
+from .tables import Table
 
-Table = NDArray[np.floating[Any]]  # a row for each key: the controls, then the head's w, x, y, z
 Curves = dict[tuple[str, str, int], Any]  # values by bone, property and index
 
 _LINEAR = 1
 _MUTED, _HEAD = "charface_muted", "charface_head"  # custom properties of actions
-_HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
-
-
-def read_csv(path: str, board: Any) -> tuple[Table, list[str], Table]:
-    """The times, the controls that `board` has, and their table, from `charface convert`."""
-    lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
-    top = next((n for n, line in enumerate(lines) if _HEAD_COLUMNS[0] in line.lower()), None)
-    if top is None:
-        raise ValueError("This CSV is not from 'charface convert'. Convert the recording first")
-    rows = csv.reader(lines[top:], delimiter=max(",;\t", key=lines[top].count))
-    header = [name.strip().lower() for name in next(rows)]
-    axes = (f"{bone.name}.t{axis}" for bone in board.pose.bones for axis in "xyz")
-    controls = [name for name in axes if name.lower() in header]
-    if missing := {"time", *_HEAD_COLUMNS}.difference(header):
-        raise ValueError(f"The column {min(missing)} is missing")
-    columns = [header.index(name.lower()) for name in ("time", *controls, *_HEAD_COLUMNS)]
-    try:
-        filled = (row for row in rows if any(map(str.strip, row)))
-        table = np.array([[float(row[at].replace(",", ".")) for at in columns] for row in filled])
-    except (ValueError, IndexError, csv.Error):
-        raise ValueError(f"Line {top + rows.line_num} lacks a number") from None
-    if not (len(table) and (np.diff(table[:, 0]) > 0).all() and (abs(table[:, 1:]) <= 100).all()):
-        raise ValueError("The times must rise from row to row, and the values lie near -1 to 1")
-    return table[:, 0], controls, table[:, 1:]
 
 
 def key_face(board: Any, name: str, frames: Table, controls: Sequence[str], table: Table) -> None:

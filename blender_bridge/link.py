@@ -16,9 +16,10 @@ from zmq.utils.monitor import recv_monitor_message
 
 VERSION = 1
 _SILENCE = 1.5  # seconds without even a status; a new socket then beats TCP's own retries
+_MOST_LAG = 0.75  # seconds
 _BACKLOG = 4000  # messages
 _NO_WAIT, _READABLE = int(zmq.NOBLOCK), int(zmq.POLLIN)
-_MALFORMED = (zmq.Again, ValueError, TypeError, LookupError, struct.error)
+_MALFORMED = (ValueError, TypeError, LookupError, OverflowError, struct.error)
 _ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([\w-]*))?", re.ASCII)
 
 Message = dict[str, Any]
@@ -51,6 +52,8 @@ class Link:
         self.fault = "Connecting"  # why there is no status
         self._key = self._paired_key = key
         self._requests: list[tuple[zmq.Socket[bytes], float, Callable[[Message], None]]] = []
+        self._stream: zmq.Socket[bytes]
+        self._least_delay, self._late, self._heard = math.inf, 0, 0.0
         self._open()
 
     def close(self) -> None:
@@ -62,19 +65,21 @@ class Link:
         """Each performer's frames since the last call, oldest first."""
         frames: dict[str, list[Frame]] = {}
         now = time.monotonic()
+        before = self.status
         for _ in range(_BACKLOG):
             if not zmq.zmq_poll([(self._stream, _READABLE)], 0):
                 break
             self._heard = now
             # Part by part is twice as fast as recv_multipart. No body looks like a topic.
             if (topic := self._stream.recv()).startswith((b"frame", b"status")):
-                with contextlib.suppress(*_MALFORMED):
-                    self._read(topic, self._stream.recv(_NO_WAIT), frames)
+                with contextlib.suppress(zmq.Again):
+                    self.read(topic, self._stream.recv(_NO_WAIT), frames)
         else:  # Blender was busy for long, and only stale frames wait behind these
-            self._close_stream()
-            self._open()
+            self._reopen()
             return {}
-        if now - self._heard > _SILENCE:
+        if self.status and self.status is not before and self._lags(self.status, now):
+            self._reopen()
+        elif now - self._heard > _SILENCE:
             self._reconnect()
         return frames
 
@@ -94,6 +99,11 @@ class Link:
                     reply = msgpack.unpackb(socket.recv()) if ready else None
                 then(reply or {"error": "The daemon did not answer"})
 
+    def read(self, topic: bytes, body: bytes, frames: dict[str, list[Frame]]) -> None:
+        """A malformed message is ignored."""
+        with contextlib.suppress(*_MALFORMED):
+            self._read(topic, body, frames)
+
     def _read(self, topic: bytes, body: bytes, frames: dict[str, list[Frame]]) -> None:
         if topic.startswith(b"status"):
             message = msgpack.unpackb(body)
@@ -107,7 +117,9 @@ class Link:
             values = struct.unpack(f"<{len(self.status['controls'])}f", message["values"])
             w, x, y, z = head = message["head"]
             # Blender would store a NaN as given.
-            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and math.isfinite(sum(values))
+            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and math.isfinite(
+                sum(values, message["time"])
+            )
             if sound and message["layout"] == self.status["layout"]:
                 frame = Frame(float(message["time"]), values, head)
                 frames.setdefault(message["performer"], []).append(frame)
@@ -125,10 +137,23 @@ class Link:
             self.fault = "The daemon refused the connection. Paste the pairing line that it printed"
             if self.local:  # here it may well run with --lan one day and not the next
                 self._key = "" if self._key else self._paired_key
+        self._reopen()
+
+    def _lags(self, status: Message, now: float) -> bool:
+        """Whether a narrow link has built up a queue. The clocks differ, so only growth counts."""
+        if not isinstance(sent := status.get("time"), float):
+            return False
+        self._least_delay = min(self._least_delay, now - sent)
+        self._late = self._late + 1 if now - sent > self._least_delay + _MOST_LAG else 0
+        return self._late > 2
+
+    def _reopen(self) -> None:
+        """What was on its way is dropped."""
         self._close_stream()
         self._open()
 
     def _open(self) -> None:
+        self._least_delay, self._late = math.inf, 0
         self._stream = self._socket(zmq.SUB)
         self._stream.rcvhwm = _BACKLOG
         self._stream.subscribe(b"frame")
@@ -155,4 +180,6 @@ class Link:
 
 def _is_whole(status: Message) -> bool:
     names = [*status["controls"], *(performer["name"] for performer in status["performers"])]
-    return "layout" in status and all(isinstance(name, str) for name in names)
+    pairs = zip(status["controls"], status["ranges"], strict=True) if "ranges" in status else ()
+    ranged = all(-1e6 < low < high < 1e6 for _, (low, high) in pairs)
+    return ranged and "layout" in status and all(isinstance(name, str) for name in names)

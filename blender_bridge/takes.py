@@ -13,9 +13,10 @@ from . import baking, hosts, live
 from .link import Message
 from .operators import NeedsDaemon, ask
 from .panel import Sidebar, paragraph
+from .tables import Table, read_csv
 
 _LAST_FRAME = 1_048_574  # Blender's
-Performance = tuple[live.Part, baking.Table, list[str], baking.Table]  # frames, controls, table
+Performance = tuple[live.Part, Table, list[str], Table]  # frames, controls, table
 
 
 def bake(take: str, performances: list[Performance]) -> str:
@@ -131,7 +132,7 @@ class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
                 raise ValueError("No rig: import a MetaHuman, or add a face board")
             if scene.charface.by_timecode:
                 raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
-            times, controls, table = baking.read_csv(self.filepath, character.board)
+            times, controls, table = read_csv(self.filepath, character.board.pose.bones.keys())
             frames = scene.charface.start_frame + times * scene.render.fps / scene.render.fps_base
             on_frames = abs(frames - frames.round()).max() < 0.01
             rows = (row for row in scene.charface.rows if row.character in ("", character.name))

@@ -5,7 +5,7 @@ from itertools import islice
 from charface.settings import Settings
 from charface.sources.events import SECOND, Datagram
 from charface.stage.stage import Stage
-from charface.takes.encoder import TakeEncoder
+from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
 from tests.support import packet
 
@@ -42,7 +42,7 @@ def write_take(path, events):
     """Nine events to a chunk, as the daemon writes one phone."""
     encoder, numbered = TakeEncoder(1_800_000_000 * SECOND), enumerate(events, 1)
     with path.open("wb") as file:
-        file.write(encoder.start(Opening(0, DEFAULT, [])))
+        file.write(HEADER + encoder.start(Opening(0, DEFAULT, [])))
         while chunk := list(islice(numbered, 9)):
             file.write(encoder.chunk(chunk))
         file.write(encoder.finish())

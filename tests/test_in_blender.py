@@ -1,8 +1,5 @@
 """Runs tests/blender inside each Blender, with the extension installed from its zip."""
 
-import os
-import shutil
-import subprocess
 import zipfile
 
 import pytest
@@ -29,23 +26,15 @@ def test_in_blender(version, suite):
 
 @pytest.fixture
 def two_machines():
-    capture, workstation = names = [f"charface-{os.getpid()}-{role}" for role in "cw"]
-    made = shutil.which("ip") and subprocess.run(["ip", "netns", "add", capture]).returncode == 0
-    if not made:
-        pytest.skip("needs Linux, iproute2 and root, to make network namespaces")
-    try:
-        for command in [
-            f"netns add {workstation}",
-            f"-n {capture} link add lan type veth peer name lan netns {workstation}",
-            f"-n {capture} address add 10.77.0.1/24 dev lan",
-            f"-n {workstation} address add 10.77.0.2/24 dev lan",
-            *(f"-n {name} link set {device} up" for name in names for device in ("lan", "lo")),
-        ]:
-            subprocess.run(["ip", *command.split()], check=True)
-        yield names
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name])
+    pytest.importorskip("fcntl", reason="needs Linux, to make network namespaces")
+    from tests.bad_network import CAPTURE, WORKSTATION, ip, namespaces
+
+    with namespaces() as (capture, workstation):
+        ip(f"-n {capture} link add lan type veth peer name lan netns {workstation}")
+        for name, address in ((capture, CAPTURE), (workstation, WORKSTATION)):
+            ip(f"-n {name} address add {address}/24 dev lan")
+            ip(f"-n {name} link set lan up")
+        yield capture, workstation
 
 
 def test_across_two_network_namespaces(two_machines):

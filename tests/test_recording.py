@@ -12,7 +12,7 @@ from charface.errors import CharfaceError
 from charface.sources.events import Datagram
 from charface.takes import format as take_format
 from charface.takes import writer as writer_module
-from charface.takes.encoder import TakeEncoder
+from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take, safe_slate
 from charface.takes.reader import TakeReader
@@ -31,7 +31,7 @@ def recorded(path):
 def take_bytes(opening=None):
     """Ten packets to a chunk."""
     encoder, numbered = TakeEncoder(10**18), list(enumerate(datagrams(PACKETS), 1))
-    start = encoder.start(opening or Opening(0, DEFAULT, []))
+    start = HEADER + encoder.start(opening or Opening(0, DEFAULT, []))
     chunks = [encoder.chunk(numbered[n : n + 10]) for n in range(0, len(numbered), 10)]
     return start, chunks, encoder.finish()
 

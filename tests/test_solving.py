@@ -17,7 +17,7 @@ from tests import solver_truth as truth
 from tests.rigs import ict_rig
 from tests.staging import controls, datagrams, new_stage, run, write_take
 from tests.support import JAW, RunningDaemon, Subscriber, data, packet, tool, wait_until
-from tests.webcam_truth import converted, followed
+from tests.webcam_truth import converted, followed, pictures, write_video
 
 BLINK, SMILE = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_cornerPull.ty"
 
@@ -66,6 +66,12 @@ def test_identity_is_no_expression_and_regions_and_gains_apply(smile, tmp_path):
     assert lids[BLINK].max() == pytest.approx(0.5, abs=0.03)
 
 
+def test_a_face_at_rest_before_a_camera_that_is_off_to_one_side_is_at_rest(tmp_path):
+    turned = pictures(data("webcam/video/sides_and_pose.mp4"))[247]  # by 25 degrees
+    table = converted(write_video(tmp_path / "turned.avi", [turned] * 30), tmp_path, "--solve")
+    assert np.abs(truth.controls_of(table) - truth.true_controls([{}]))[5:].max() < 0.05
+
+
 def test_a_failed_solve_holds_and_then_gives_way_to_the_scores(smile, tmp_path):
     events = [event for event in TakeReader(smile).events() if isinstance(event, Sighting)]
     for frame in range(40, 68):
@@ -111,6 +117,10 @@ def test_it_can_be_switched_live_and_the_take_gives_exactly_that_again(tmp_path)
     solved = [bool(Picture.unpack(event.data).solved) for event in sightings]
     assert [each for each, _ in groupby(solved)] == [True, False, True]
     again = truth.controls_of(converted(take, tmp_path)).astype("<f4").tobytes()
+    (tmp_path / "my.toml").write_text("gains.jaw = 1.1")
+    told = tool("convert", take, "-o", tmp_path / "o.csv", "--config", tmp_path / "my.toml")
+    assert "give --solve" in told.stderr
+    assert "Solved live" in tool("info", take).stdout
     assert again == b"".join(frame["values"] for frame in live.frames if frame["tracked"])
 
 
@@ -161,15 +171,16 @@ def test_what_cannot_be_solved_or_bound_is_named(tmp_path):
     assert "needs --webcam" in tool("--solve", program="charface-daemon").stderr
     phone = write_take(tmp_path / "phone.mcap", datagrams([packet(n) for n in range(5)]))
     assert (
-        "no webcam landmarks" in tool("convert", phone, "-o", tmp_path / "o.csv", "--solve").stderr
+        "no webcam saw a face" in tool("convert", phone, "-o", tmp_path / "o.csv", "--solve").stderr
     )
     assert "no mesh" in tool("bind", data("rig/full-size.dna")).stderr
 
-    path = cache_path(Rig.load().path)
+    rig = Rig.load(ict_rig(data("rig/ict_head.npz"), tmp_path / "bare.dna"))
+    path = cache_path(rig.path)
     path.parent.mkdir(parents=True)
     path.write_bytes(b"PK\x03\x04 cut")
     with pytest.raises(CharfaceError, match=r"damaged.*charface bind"):
-        binding_for(Rig.load())
+        binding_for(rig)
     np.savez(path, version=2)
     with pytest.raises(CharfaceError, match="Update charface"):
         load_binding(path)

@@ -1,6 +1,7 @@
 """Files as version 1 of each format stored them. Every later release must open them whole.
 
 take_v1.mcap is 0.5 s of the demo, after its pre-roll, with a profile and a change of settings.
+binding_v1.npz is the demo head's, cut down to the jaw and two modes.
 """
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from charface.calibration.store import load_profile
 from charface.pipeline.recipe import REVISION
 from charface.settings import load_settings
+from charface.solver.binding import load_binding
 from tests.support import ROOT, read_columns, tool
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -30,3 +32,11 @@ def test_settings_a_mapping_and_a_profile_open():
     profile = load_profile(FIXTURES / "profile_v1.toml")
     assert (profile.channels["JawOpen"].peak, profile.head_rest.pitch) == (0.7, -8)
     assert profile.taught["BrowInnerUp"].root == {"BrowInnerUp": 0.25}
+
+
+def test_a_binding_opens():
+    binding = load_binding(FIXTURES / "binding_v1.npz")
+    jaw = binding.responses[96].reshape(478, 3)  # the one response that it keeps
+    assert jaw[152, 1] < -1  # the chin drops
+    assert binding.shares.sum(axis=1) == pytest.approx(1)
+    assert (binding.drift.shape, binding.modes.shape) == ((6, 1434), (2, 1434))

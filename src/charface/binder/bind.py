@@ -12,7 +12,6 @@ from charface.channels import Floats, axis_region
 from charface.errors import CharfaceError
 from charface.pipeline.mapping import Mapping
 from charface.render.head import Head
-from charface.rig import Rig
 from charface.rig.steps import Array, Indices
 from charface.solver.align import align, tilt
 from charface.solver.binding import Binding, fingerprint
@@ -32,10 +31,10 @@ _LOCATING_POSES: tuple[dict[str, float], ...] = (
 
 
 def bind(
-    rig: Rig, mapping: Mapping, model_file: Path, pictures: int, progress: Callable[[float], None]
+    head: Head, mapping: Mapping, model_file: Path, pictures: int, progress: Callable[[float], None]
 ) -> tuple[Binding, Image]:
     """`mapping` fits the rig. It supplies the poses in which real faces use several controls."""
-    head = Head(rig)
+    rig = head.rig
     constants = rig.gui_of(mapping.constants)
     channels = {name: rig.gui_of(weights) for name, weights in mapping.channels.items()}
     poses = [
@@ -44,6 +43,7 @@ def bind(
     ]
     with photographer(rig.path, model_file) as shoot:
         mesh, vertices, shares, colours, picture = _find_landmarks(head, np.array(poses), shoot)
+        progress(0.02)
         model = LandmarkModel(rig, vertices, shares, mesh)
         halves = _visible_halves(model) & (constants[model.axis] == 0)
         blends = model.halves(np.array(list(channels.values()))) * halves
@@ -54,7 +54,7 @@ def bind(
         seen = []
         for landmarks in shoot(scenes):
             seen.append(landmarks)
-            progress(len(seen) / len(scenes))
+            progress(0.02 + 0.98 * len(seen) / len(scenes))
     measured = _measure(model, halves, np.array([scene.poses for scene in scenes]), np.array(seen))
     return Binding(fingerprint(rig.path), mesh, vertices, shares, *measured), picture
 
@@ -120,9 +120,12 @@ def _measure(
     bends = np.array([model.move(gui).ravel() for gui in poses]) - amounts @ model.slopes_at_rest
     effects = moved.reshape(len(poses), -1) - bends
     causes = np.hstack([amounts * halves, [tilt(turn) for _, turn in pairs]])
-    ridge = np.diag([1.0] * len(halves) + [0.1] * 3)
-    slopes = np.linalg.solve(causes.T @ causes + ridge, causes.T @ effects)
-    _, sizes, directions = np.linalg.svd(effects - causes @ slopes, full_matrices=False)
+    ridge = np.diag([1.0] * len(halves) + [0.1] * 3 + [0.01] * 3)
+    fit = np.linalg.solve(causes.T @ causes + ridge, causes.T)
+    slopes = fit @ effects
+    # Each picture's error had it been left out: few pictures must not look like a sure fit.
+    errors = (effects - causes @ slopes) / (1 - np.einsum("pc,cp->p", causes, fit))[:, None]
+    _, sizes, directions = np.linalg.svd(errors, full_matrices=False)
     modes = (sizes[:, None] * directions)[:_MODES] / np.sqrt(len(poses))
-    rest = np.mean(rests, axis=0)
-    return rest, stability / stability.max(), slopes[:-3], slopes[-3:], modes
+    responses, drift = np.split(slopes, [len(halves)])
+    return np.mean(rests, axis=0), stability / stability.max(), responses, drift, modes

@@ -22,7 +22,7 @@ from charface.webcam.tracker import explain
 
 SIZE = 256  # pixels, which is what MediaPipe's network takes
 _MOST_WORKERS = 6
-_TURNS = (22, 16, 8)  # degrees of yaw, pitch and roll
+_TURNS = (26, 18, 8)  # degrees of yaw, pitch and roll
 
 
 class Scene(NamedTuple):

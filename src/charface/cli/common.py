@@ -64,7 +64,7 @@ def show_status(status: Status) -> RenderableType:
             f"{one['rate']:.0f} Hz",
             f"{one['lost'] / max(one['lost'] + one['packets'], 1):.1%} lost",
             Text(one["state"], _STATE_COLOURS.get(one["state"], "")),
-            Text("calibrated" if one["calibrated"] else "", "dim"),
+            Text(", ".join(word for word in ("calibrated", "solving") if one.get(word)), "dim"),
             Text(taking, "red" if recording else "dim"),
         )
     if not status["performers"]:

@@ -21,6 +21,7 @@ from charface.calibration.store import stored_profiles
 from charface.cli.common import new_app, print_version, run, show_status
 from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
+from charface.daemon.webcam import SOLVING_HINT
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.fitting import fit_mapping
@@ -119,9 +120,7 @@ def serve(
         if job:
             print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
             if settings.solve.enabled:
-                print(
-                    "Solving. Unless it is calibrated, the face should rest for its first second."
-                )
+                print(SOLVING_HINT)
         if settings.dna:
             print(_describe_fit(settings))
         if not config and saved_settings().is_file():

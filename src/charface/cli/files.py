@@ -159,6 +159,7 @@ def info(source: Input) -> None:
                 f"Pre-roll: {opening.pre_roll / SECOND:.1f} s",
                 f"Recorded {_date(opening.time / SECOND)} by charface {opening.charface}",
             ]
+            lines += ["Solved live"] * opening.recipe.tuning.solve.enabled
         lines += [f"Ended cleanly: {'yes' if recording.ended_cleanly else 'no'}"]
     for performer in summary.performers:
         lines += _describe(performer)

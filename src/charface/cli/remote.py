@@ -53,7 +53,7 @@ def recentre(
     port: Port = DEFAULT_PORT,
     connect: Connect = None,
 ) -> None:
-    """Make the way the head points now its rest pose."""
+    """Make the way the head points now its rest pose; for the solver, the face too."""
     with Client(address(port, connect)) as daemon:
         daemon.recentre(performer)
     print("Re-centring. Hold still for half a second.")

@@ -92,24 +92,29 @@ def bind(
         typer.Option("--output", "-o", metavar="FILE.png", help="The picture to check."),
     ] = None,
     pictures: Annotated[
-        int, typer.Option(metavar="N", min=120, max=20_000, help="More is slower, and steadier.")
+        int, typer.Option(metavar="N", min=120, max=20_000, help="More is slower, and truer.")
     ] = 2400,
 ) -> None:
     """Prepare a head for --solve: find MediaPipe's landmarks on it, and how they move."""
     from charface.binder.bind import bind as make_binding  # SciPy is slow to import
-    from charface.solver.binding import cache_path, save_binding
+    from charface.solver.binding import cache_path, fingerprint, save_binding
 
     if picture and picture.suffix.lower() != ".png":
         raise CharfaceError("-o names the picture to check, and must end in .png")
     rig, done = Rig.load(file), [0.0]
+    head = Head(rig)
+    if pictures < 1200:
+        typer.echo("Warning: so few pictures only try it out, and give false motion.", err=True)
     fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
     print(f"Showing MediaPipe {pictures} pictures of {printable(file.name)}. This takes minutes.")
     with progress_bar("Measuring", lambda: done[-1]):
-        binding, check = make_binding(rig, fitted, model, pictures, done.append)
+        binding, check = make_binding(head, fitted, model, pictures, done.append)
     save_binding(binding, path := cache_path(file))
     seen = np.unique(np.nonzero(rig.gui_ranges)[0][binding.responses.any(axis=1)])
     print(f"Measured {len(seen)} of {len(rig.gui_names)} controls. The rest stay with the mapping.")
     print(f"The binding is kept as {printable(str(path))}")
+    if binding.dna == fingerprint(DEMO_HEAD):
+        print("This is the demo head, for which the solver keeps to the binding that ships.")
     with replacing(picture := picture or path.with_suffix(".png")) as partial:
         check.save(partial, "PNG")
     print(f"Check that the green points sit in their rings: {printable(str(picture))}")

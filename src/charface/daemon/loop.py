@@ -106,8 +106,12 @@ class Daemon:
                 log.info("Saved %s", path)
 
     def handle(self, event: Event) -> None:
+        refusals = self.stage.refusals
         self._publish(self.stage.apply(event))
-        self.recorder.add(event)
+        if self.stage.refusals == refusals:
+            self.recorder.add(event)
+        else:
+            self.recorder.add_refused(event)
 
     def recentre(self, now: int, performer: str | None) -> None:
         self.handle(Recentre(now, performer))
@@ -140,6 +144,7 @@ class Daemon:
 
     def _play_until(self, now: int) -> None:
         for playback in self._playbacks:
+            playback.resume(now)
             while (due := playback.due) is not None and due <= now:
                 self.handle(playback.pop())
             if due is None:

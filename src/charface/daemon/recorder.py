@@ -3,6 +3,7 @@
 import concurrent.futures
 import time
 from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from charface.daemon.phones import PhoneRemote
@@ -12,11 +13,20 @@ from charface.sources.events import SECOND, Event
 from charface.stage.stage import Stage
 from charface.takes.format import Opening
 from charface.takes.names import DEFAULT_SLATE, safe_slate
-from charface.takes.writer import TakeWriter
+from charface.takes.writer import TakeWriter, cost
 from charface.wire.messages import RecordingStatus
 
 PRE_ROLL = 2 * SECOND
+_PRE_ROLL_BYTES = 32 * 2**20
 _PATIENCE_AT_EXIT = 5.0  # seconds
+
+
+@dataclass(slots=True)
+class _Mark:
+    opening: Opening
+    events: list[Event] = field(default_factory=list)  # since then
+    size: int = 0
+    room_for_refused: int = 20_000  # bytes
 
 
 class Recorder:
@@ -27,22 +37,35 @@ class Recorder:
         self._settings = settings
         self._phones: PhoneRemote | None = None
         self._stage = stage
-        self._marks: deque[tuple[Opening, list[Event]]] = deque()
+        self._marks: deque[_Mark] = deque()
         self._writer: TakeWriter | None = None
         self._finishing: list[TakeWriter] = []
         self._slate, self._started = DEFAULT_SLATE, now
         self.mark(now)
 
     def add(self, event: Event) -> None:
-        self._marks[-1][1].append(event)
+        mark = self._marks[-1]
+        mark.events.append(event)
+        mark.size += cost(event)
         if self._writer:
             self._writer.put(event)
+        if mark.size > _PRE_ROLL_BYTES // 4:
+            self.mark(event.time)
+
+    def add_refused(self, event: Event) -> None:
+        """Some are kept, to show what went wrong. A flood must not fill the disk."""
+        if cost(event) <= self._marks[-1].room_for_refused:
+            self._marks[-1].room_for_refused -= cost(event)
+            self.add(event)
 
     def mark(self, now: int) -> None:
         """Call this several times a second: pre-roll is longer by up to the time between."""
         opening = Opening(now, self._stage.recipe, self._stage.snapshot(now).performers)
-        self._marks.append((opening, []))
-        while len(self._marks) > 1 and self._marks[1][0].time <= now - PRE_ROLL:
+        self._marks.append(_Mark(opening))
+        while len(self._marks) > 1 and (
+            self._marks[1].opening.time <= now - PRE_ROLL
+            or sum(mark.size for mark in self._marks) > _PRE_ROLL_BYTES
+        ):
             self._marks.popleft()
         if self._writer and self._writer.finished.done():  # its file could not be made
             self._writer = None
@@ -62,13 +85,13 @@ class Recorder:
         if self._writer and not self._writer.finished.done():
             raise CharfaceError("A take is being recorded already. Stop it first.")
         self._slate, self._started = safe_slate(slate) if slate else self._slate, now
-        opening = self._marks[0][0]
+        opening = self._marks[0].opening
         opening = opening._replace(slate=self._slate, pre_roll=now - opening.time)
         self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
         cued = self._settings.phones if phones is None else phones
         self._phones = PhoneRemote(self._settings.phone_port) if cued else None
-        for _, events in self._marks:
-            for event in events:
+        for mark in self._marks:
+            for event in mark.events:
                 self._writer.put(event)
         return self._writer
 

@@ -9,6 +9,7 @@ import msgpack
 
 from charface.daemon import calibrating, library
 from charface.daemon.arguments import Arguments, Later
+from charface.daemon.webcam import SOLVING_HINT
 from charface.documents import Document, validate
 from charface.errors import CharfaceError, nearest
 from charface.pipeline.tuning import Tuning
@@ -77,7 +78,10 @@ def _settings(daemon: "Daemon", request: Arguments, now: int) -> Document:
         if changes.pop(key) != fixed[key]:
             raise CharfaceError(f"'{key}' is read only at the start: restart the daemon")
     if changes:
-        daemon.handle(Retune(now, daemon.stage.recipe.changed(changes)))
+        recipe = daemon.stage.recipe.changed(changes)
+        if recipe.tuning.solve.enabled > daemon.stage.recipe.tuning.solve.enabled:
+            log.info("%s", SOLVING_HINT)
+        daemon.handle(Retune(now, recipe))
     return {"settings": fixed | daemon.stage.recipe.tuning.model_dump()}
 
 

@@ -32,6 +32,7 @@ class Reporter:
         return {
             "v": VERSION,
             "charface": __version__,
+            "time": now / SECOND,
             "layout": stage.recipe.layout,
             "controls": list(stage.recipe.controls),
             "ranges": list(stage.recipe.axes.values()),
@@ -52,6 +53,7 @@ class Reporter:
                     "name": one.name,
                     "source": one.source,
                     "calibrated": bool(self._stage.recipe.profile_for(one.name, one.source)),
+                    "solving": bool(self._stage.recipe.setup(one.name, one.source).merger),
                     "sender": one.sender,
                     "state": "silent" if one.eased else "tracking" if one.tracked else "no face",
                     "rate": max(one.packets - before, 0) * SECOND / (now - since or float("inf")),

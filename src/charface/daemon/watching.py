@@ -45,6 +45,10 @@ def _detail(frames: list[Frame]) -> Document:
     for row, frame in zip(rows, frames, strict=True):
         if frame.packet and frame.packet.channels is not None:
             row[0] = frame.packet.channels[:count].clip(0, 1)
+            if frame.packet.solved and (
+                merger := frame.recipe.setup(frame.performer, "webcam").merger
+            ):
+                merger.overlay(row[0], frame.packet.solved)
         row[1] = frame.pose[:count]
     last = frames[-1]
     return {

@@ -18,6 +18,8 @@ log = logging.getLogger("charface")
 
 _Orders = tuple[str | None, bool, Recipe, int]  # the film, previews, and what the solver needs
 
+SOLVING_HINT = "Solving the webcam. Unless it is calibrated, rest your face for its first second."
+
 _RETRY_AFTER = 1.0  # seconds
 _HUNG_AFTER, _HUNG_AT_START_AFTER = 10.0, 60.0
 
@@ -93,6 +95,7 @@ class Webcam:
     def _run_once(self) -> None:
         self._deadline, self._hung = time.monotonic() + _HUNG_AT_START_AFTER, False
         tracker, last, warning = TrackerProcess(self._job), None, None
+        logged = set()
         with contextlib.closing(tracker):
             with self._lock:
                 if self._closing.is_set():
@@ -110,6 +113,9 @@ class Webcam:
                         self._preview = value
                     elif kind == "unsolved":
                         self.unsolved = value and f"Not solving: {value}"
+                        if self.unsolved and self.unsolved not in logged:
+                            logged.add(self.unsolved)
+                            log.warning("%s", self.unsolved)
                     elif kind == "warning":
                         warning = f"Webcam: {value}"
             finally:

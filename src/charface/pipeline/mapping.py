@@ -39,6 +39,8 @@ class Mapping(Model):
         for axis, (low, high) in (self.axes | self.solver_axes).items():
             if not re.fullmatch(AXIS_NAME, axis):
                 raise ValueError(f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz")
+            if 0 < abs(low) < 1e-6 or 0 < abs(high) < 1e-6:
+                raise ValueError(f"axes: the range of {axis!r} must end at 0, or further from it")
             if low >= high:
                 raise ValueError(f"axes: the range of {axis!r} must run from low to high")
         for user, weights in (self.channels | self.derived | {"constants": self.constants}).items():

@@ -57,7 +57,9 @@ class Smoothing(Model):
 class Mirror(Model):
     livelink: bool = False
     webcam: bool = False
-    performers: dict[str, bool] = Field(default_factory=dict)
+    performers: dict[Annotated[str, Field(max_length=300)], bool] = Field(
+        default_factory=dict, max_length=1000
+    )
 
 
 class Gains(Model):
@@ -100,7 +102,7 @@ Region = Literal["brows", "eyes", "gaze", "cheeks", "nose", "mouth", "jaw"]
 
 class Solve(Model):
     enabled: bool = False
-    regions: list[Annotated[Region, AnyCase]] = Field(default=list(get_args(Region)))
+    regions: list[Annotated[Region, AnyCase]] = Field(default=list(get_args(Region)), min_length=1)
 
 
 class Tuning(Model):

@@ -22,8 +22,9 @@ def align(points: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floa
 
 
 def tilt(turn: Floats) -> Floats:
-    """A rotation matrix as its axis, times the sine of its angle."""
-    return np.asarray(turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2
+    """x, y, z, xx, yy and xy, of a rotation's axis times the sine of its angle."""
+    x, y, z = np.asarray(turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2
+    return np.array([x, y, z, x * x, y * y, x * y])
 
 
 def similarity_modes(points: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 import hashlib
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,6 @@ from charface.sources.webcam import LANDMARKS
 BINDING_VERSION = 1
 MAX_BYTES = 20_000_000
 _SHIPPED = DEMO_HEAD.with_suffix(".binding.npz")
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, MemoryError, NotImplementedError)
 
 
 class Binding(NamedTuple):
@@ -32,7 +30,7 @@ class Binding(NamedTuple):
     rest: Array  # (478, 3): the head's landmarks at rest, as MediaPipe sees them
     stability: Array  # (478,): high for those that expressions leave alone
     responses: Array  # (halves of axes, 1434): what MediaPipe sees of each; 0 if nothing
-    drift: Array  # (3, 1434): what it sees when a still face turns
+    drift: Array  # (6, 1434): what it sees when a still face turns
     modes: Array  # (k, 1434): its remaining errors, one standard deviation of each
 
 
@@ -46,14 +44,17 @@ def cache_path(dna: Path) -> Path:
 
 
 def binding_for(rig: Rig) -> Binding:
-    """The cached one or, for the demo head, the one that ships."""
+    """For the demo head, the one that ships. For any other, the cached one."""
     path, wanted = cache_path(rig.path), fingerprint(rig.path)
+    if wanted == fingerprint(DEMO_HEAD):
+        return load_binding(_SHIPPED)
     advice = f"Run: charface bind {rig.path}"
     try:
-        binding = load_binding(path if path.exists() else _SHIPPED)
+        binding = load_binding(path) if path.exists() else None
     except CharfaceError as error:
         raise CharfaceError(f"{error}. {advice}") from None
-    if binding.dna != wanted or len(binding.responses) != np.count_nonzero(rig.gui_ranges):
+    halves = np.count_nonzero(rig.gui_ranges)
+    if binding is None or binding.dna != wanted or len(binding.responses) != halves:
         raise CharfaceError(f"The solver has no binding for {rig.path.name} yet. {advice}")
     return binding
 
@@ -75,12 +76,14 @@ def load_binding(path: Path) -> Binding:
             require_version({"version": int(archive["version"])}, BINDING_VERSION, path)
             width = 3 * LANDMARKS
             shapes = {"shares": (LANDMARKS, 3), "rest": (LANDMARKS, 3), "stability": (LANDMARKS,)}
-            shapes |= {"responses": (-1, width), "drift": (3, width), "modes": (-1, width)}
+            shapes |= {"responses": (-1, width), "drift": (6, width), "modes": (-1, width)}
             arrays = {
                 name: np.asarray_chkfinite(archive[name], "f4").reshape(shape)
                 for name, shape in shapes.items()
             }
             vertices = archive["vertices"].astype(np.intp).reshape(LANDMARKS, 3)
             return Binding(str(archive["dna"]), int(archive["mesh"]), vertices, **arrays)
-    except (*_DAMAGE, RuntimeError, zipfile.BadZipFile, zlib.error):
+    except CharfaceError:
+        raise
+    except Exception:  # zipfile and NumPy's header parser have a dozen ways to fail
         raise CharfaceError(f"{path} is damaged, or not a binding") from None

@@ -13,7 +13,7 @@ from charface.pipeline.mapping import Mapping
 from charface.pipeline.profile import Calibration, unpack_shape
 from charface.pipeline.recipe import Recipe
 from charface.rig import Rig
-from charface.solver.align import align
+from charface.solver.align import align, tilt
 from charface.solver.binding import Binding
 from charface.solver.model import LandmarkModel
 from charface.solver.rest import MOUTH_SHAPES, RestFinder
@@ -27,6 +27,7 @@ _LEAST_VISIBILITY = 1.5
 # L1 costs. A channel's falls elevenfold as its score rises; a dead score says nothing either way.
 _COST, _DEAD_COST, _LONE_COST = 20.0, 6.0, 14.0
 _PUFF_COST = 1.8  # landmarks follow only a tenth of the cheeks' motion
+_TURN_COST, _TURNED = 8.0, 0.35  # at this sine of a turn from rest; faces drift unalike
 _WEIGHT, _SURE, _MOST = 3.0, 0.6, 2.0  # as in `Prior`
 _HIDDEN_JAW = 2000.0  # the score's weight behind shut lips, where a pout can pass for the jaw
 
@@ -68,7 +69,7 @@ class FaceSolver:
         self._solver = Solver(self._model, noise, self._blends, allowed, _LEAST_VISIBILITY)
         self._rest_from: tuple[Calibration, RestFinder] | None = None  # once it is final
         self._resting_scores = np.zeros(len(WEIGHTS))
-        self._last_points = self._like
+        self._last_points, self._drift, self._rest_tilt = self._like, binding.drift, np.zeros(6)
         self._last_seconds = self._good_seconds = -np.inf
 
     def _lone_halves(self) -> NDArray[np.bool_]:
@@ -92,15 +93,17 @@ class FaceSolver:
             self._solver.forget()
         try:
             self._keep_rest(picture, recipe, setup.calibration)
-            stillness = self._stillness(points) if setup.cutoffs else 0.0
+            facing, turn = align(points, self._like, self._stability)
         except np.linalg.LinAlgError as error:
             return picture._replace(solved={"fault": str(error)})
+        stillness = self._stillness(facing) if setup.cutoffs else 0.0
+        turned = float(np.hypot(*(tilt(turn) - self._rest_tilt)[:2]))
         scores = setup.calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 1)
         lips_met = scores[SLOT["MouthClose"]]
         scores = ((scores - self._resting_scores) / (1 - self._resting_scores)).clip(0, 1)
         solution = self._solver.solve(
             points,
-            prior=self._prior(_MEANS @ scores, lips_met),
+            prior=self._prior(_MEANS @ scores, lips_met, turned),
             held=self._constants + lips_met * self._seal,
             steadiness=_STEADINESS * stillness / max(seconds, 0.004),
         )
@@ -125,23 +128,26 @@ class FaceSolver:
                 expression[slot] = scores[slot] * smoothstep((scores[slot] - 0.1) / 0.1)
         gui = self._model.gui(_MEANS @ expression @ self._blends) + self._constants
         moved = self._model.move(gui.clip(*self._model.rig.gui_ranges.T))
-        self._solver.rest = align(shape, self._like, self._stability)[0] - moved
+        shape, turn = align(shape, self._like, self._stability)
+        self._rest_tilt = tilt(turn)  # a camera set low sees even the rest with some drift
+        self._solver.rest = shape - moved - (self._rest_tilt @ self._drift).reshape(-1, 3)
         self._resting_scores = scores - expression
         self._rest_from = (calibration, self.finder) if final else None
 
     def _stillness(self, points: Floats) -> float:
         """Near 1 while the face holds still, and near 0 once it moves."""
-        before, self._last_points = self._last_points, align(points, self._like, self._stability)[0]
+        before, self._last_points = self._last_points, points
         step = np.sqrt(np.mean((self._last_points - before)[:, :2] ** 2)) / eye_span(before)
         return float(1 / (1 + (step / _MOVING) ** 4))
 
-    def _prior(self, expected: Floats, lips_met: float) -> Prior:
+    def _prior(self, expected: Floats, lips_met: float, turned: float) -> Prior:
         cost = np.where(_DEAD, _DEAD_COST, _COST / (1 + 10 * np.sqrt(expected)))
         weight, lone = np.full(len(cost), _WEIGHT), np.zeros(len(self._model.axis))
         cost[_PUFF] = _PUFF_COST + _COST * expected[_SIDEWAYS].max()  # that bulges a cheek too
         weight[_JAW] += _HIDDEN_JAW * lips_met
         pairs = (_LONE_COST, cost), (0, expected), (_WEIGHT, weight)
         cost, mean, weight = (np.append(lone + alone, blends) for alone, blends in pairs)
+        cost += _TURN_COST * (turned / _TURNED) ** 4 / (1 + 10 * mean)
         return Prior(cost, mean, weight, _SURE, _MOST)
 
     def _by_name(self, amounts: Floats, scores: Floats) -> dict[str, object]:

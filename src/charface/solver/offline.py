@@ -45,7 +45,7 @@ def solving(
                 finder = None if event.performer in (None, solver.performer) else finder
             yield event
     if solver is None:
-        warn("it has no webcam landmarks, so nothing was solved")
+        warn("no webcam saw a face in it, so nothing was solved")
     for fault, count in faults.items():
         warn(f"{count} frames were not solved: {fault}")
 

@@ -31,7 +31,7 @@ class Noise:
 
     deviation: float  # of each coordinate on its own
     modes: Array | None = None  # (k, 3 n): errors that landmarks share, one deviation of each
-    drift: Array | None = None  # (3, 3 n): the error for each part of `align.tilt`
+    drift: Array | None = None  # (6, 3 n): the error for each part of `align.tilt`
     stability: Floats | None = None  # (n,) how much each landmark counts in alignment
     doubt: float = np.inf  # the squared residual at which landmarks count half against the prior
     limit: float = 20.0  # the typical residual, in deviations, past which a solve has failed

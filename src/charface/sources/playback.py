@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from charface.sources.events import Event, Input, Restore
+from charface.sources.events import SECOND, Event, Input, Restore
+
+_ASLEEP = 5 * SECOND
 
 
 class Playback:
@@ -26,6 +28,11 @@ class Playback:
     def due(self) -> int | None:
         """The time of the next event, or None at the end."""
         return self._waiting[0].time + self._shift if self._waiting else None
+
+    def resume(self, now: int) -> None:
+        """After the machine has slept, go on from there: catching up could take minutes."""
+        if self.due is not None and now - self.due > _ASLEEP:
+            self._shift += now - self.due
 
     def pop(self) -> Event:
         event = self._waiting.pop(0)

@@ -22,6 +22,7 @@ from charface.stage.performer import SILENCE, Performer
 from charface.stage.snapshot import freeze, thaw
 
 MAX_PERFORMERS = 64
+_LONGEST_NAME = 256  # characters of a subject; every frame and status carries it
 IDLE_LIMIT = 30 * SECOND
 _NAME_KEPT = 2 * SECOND  # after this much silence, a newcomer of the same name is a restarted app
 _NEVER = 2**80
@@ -32,6 +33,7 @@ class Stage:
         self.recipe = recipe
         self.performers: dict[tuple[bytes, str], Performer] = {}  # by device and subject
         self.dropped: Counter[str] = Counter()  # packets, by cause
+        self.refusals = 0  # those of them that left no trace on any performer
         self.complaints: dict[str, tuple[int, str]] = {}  # by cause: the latest time and reason
         self.due = _NEVER  # `advance` has nothing to do before this time
 
@@ -68,6 +70,7 @@ class Stage:
 
     def refuse(self, datagram: Input, fault: BadPacket) -> None:
         self.dropped[fault.cause] += 1
+        self.refusals += 1
         reason = f"Dropping a packet from {datagram.sender}: {fault}"
         self.complaints[fault.cause] = datagram.time, reason
 
@@ -118,7 +121,7 @@ class Stage:
         return None if takes_turns else performer
 
     def _free_name(self, subject: str) -> str:
-        base = subject if subject.strip() else "Performer"
+        base = subject[:_LONGEST_NAME] if subject.strip() else "Performer"
         taken = {performer.name for performer in self.performers.values()}
         names = (base if number == 1 else f"{base} {number}" for number in count(1))
         return next(name for name in names if name not in taken)

@@ -159,7 +159,7 @@ def _parse_channels(cells: list[str], timecode: int, columns: dict[int, int]) ->
             return None
     for slot, column in columns.items():
         _check_cell(cells[column].strip() if column < len(cells) else "", APP_NAMES[slot])
-    raise AssertionError("one of the cells is at fault")
+    raise ValueError("a cell has a control character in it")
 
 
 def _check_cell(cell: str, name: str) -> None:

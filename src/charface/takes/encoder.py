@@ -36,14 +36,14 @@ class TakeEncoder:
         self._compressor = zstandard.ZstdCompressor(level=1)
 
     def start(self, opening: Opening) -> bytes:
-        """The opening is repeated: without it, nothing else can be processed as it was."""
+        """It follows `HEADER`. It is repeated, since nothing plays as it did without it."""
         records: list[McapRecord] = [
             Channel(EVENTS_CHANNEL, "events", "msgpack", {}, 0),
             Channel(WEBCAM_CHANNEL, "webcam", "msgpack", {}, 0),
             self._message(EVENTS_CHANNEL, 0, opening),
         ]
         self._opening = self._seal(records)
-        return MAGIC + _serialise([Header("", f"charface {__version__}")]) + self._opening * 2
+        return self._opening * 2
 
     def chunk(self, events: Iterable[tuple[int, Event]]) -> bytes:
         """Events are numbered from 1, so that a reader can tell how many are missing."""
@@ -83,3 +83,6 @@ def _serialise(records: list[McapRecord]) -> bytes:
     for record in records:
         record.write(builder)
     return bytes(builder.end())  # type: ignore[no-untyped-call]
+
+
+HEADER = MAGIC + _serialise([Header("", f"charface {__version__}")])

@@ -1,13 +1,15 @@
 """How events are stored in a take. docs/protocol.md is the specification."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgpack
+from pydantic import Field, StrictInt, StrictStr
 
 from charface import __version__
-from charface.documents import Document
+from charface.documents import Document, Model
 from charface.pipeline.recipe import REVISION, Recipe
 from charface.sources.events import Recentre, Restore, Retune
+from charface.stage.snapshot import Snapshot
 
 TAKE_VERSION = 1
 MAGIC = b"\x89MCAP0\r\n"
@@ -42,6 +44,14 @@ _KINDS: dict[str, type[Note]] = {
 }
 
 
+class _Checked(Model, extra="ignore"):
+    """What any kind of note may hold, besides a recipe."""
+
+    performers: Annotated[list[Snapshot], Field(strict=True)] = Field(default_factory=list)
+    performer: StrictStr | None = None
+    pre_roll: StrictInt = 0
+
+
 def pack_note(note: Note) -> bytes:
     fields = note._asdict()
     del fields["time"]  # the MCAP message holds it
@@ -52,10 +62,11 @@ def pack_note(note: Note) -> bytes:
 
 
 def unpack_note(time: int, document: Document, origin: object) -> Note | None:
-    """None for a kind that a later release added."""
+    """None for a kind that a later release added. Raises ValueError if it makes no sense."""
     kind = _KINDS.get(document["kind"])
     if kind is None:
         return None
+    _Checked(**document)
     fields = {key: value for key, value in document.items() if key in kind._fields}
     if "recipe" in fields:
         fields["recipe"] = Recipe.from_document(fields["recipe"], origin)

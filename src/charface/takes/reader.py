@@ -85,7 +85,7 @@ class TakeReader:
                 senders[record.id] = record.metadata.get("sender", "")
             if not isinstance(record, Message) or record.sequence < expected:
                 continue
-            time = record.log_time
+            time = max(record.log_time, last)  # as written they never go back
             start, last = start or time, last or time
             if record.sequence > expected:
                 self._warn(
@@ -100,7 +100,7 @@ class TakeReader:
             elif record.channel_id == WEBCAM_CHANNEL:
                 yield Sighting(time, record.data)
             elif (note := self._note(record)) and not isinstance(note, Opening):
-                yield note
+                yield note._replace(time=time)
         ending = f"{(last - start) / SECOND:.2f} s"
         if not self.ended_cleanly:
             self.warnings.append(

@@ -61,9 +61,17 @@ class Timeline:
 
             rig = overrides.rig or Rig.load(overrides.dna or DEMO_HEAD)
             self._events = solving(self._events, self.stage.recipe, rig, self._warn)
+        self._unheeded: str | None = None
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
         self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0
+        if opening and opening.recipe.tuning.solve.enabled and overrides.solve is None:
+            if overrides.replace and not wanted:
+                self._unheeded = (
+                    "it was solved live, but these settings use the scores: give --solve"
+                )
+            elif overrides.profile and not overrides.replace:
+                self._unheeded = "it keeps its live solve: give --solve to use this profile's rest"
 
     def __iter__(self) -> Iterator[tuple[Track, float, Frame]]:
         for event in self._events:
@@ -75,6 +83,8 @@ class Timeline:
                     track = self._by_name[frame.performer] = self._track_for(frame)
                     track.names.append(frame.performer)
                 yield track, track.place(frame), frame
+        if self._unheeded:
+            self._warn(self._unheeded)
 
     def _warn(self, warning: str) -> None:
         self.recording.warnings.append(warning)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from charface.errors import CharfaceError
 from charface.sources.events import Event, Input
-from charface.takes.encoder import TakeEncoder
+from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take
 
@@ -43,7 +43,7 @@ class TakeWriter:
         if isinstance(event, Input) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             self.dropped += 1
             return
-        self._bytes_in += _cost(event)
+        self._bytes_in += cost(event)
         self._queue.append((self._numbered, event))
 
     def close(self) -> None:
@@ -76,6 +76,7 @@ class TakeWriter:
             return
         self.opened.set_result((path, number))
         with contextlib.suppress(OSError), file:  # not every file system can sync
+            self._write(file, HEADER)  # at once, so that a kill leaves no empty file
             self._write(file, encoder.start(opening._replace(number=number)))
             closing = False
             while not closing:
@@ -93,7 +94,7 @@ class TakeWriter:
         batch, limit = [], self._bytes_out + _CHUNK_BYTES
         while self._queue and self._bytes_out < limit:
             batch.append(self._queue.popleft())
-            self._bytes_out += _cost(batch[-1][1])
+            self._bytes_out += cost(batch[-1][1])
         return batch
 
     def _write(self, file: FileIO, data: bytes) -> None:
@@ -106,6 +107,6 @@ class TakeWriter:
         self._error, self._progressed = None, time.monotonic()
 
 
-def _cost(event: Event) -> int:
+def cost(event: Event) -> int:
     """Roughly the bytes that `event` takes, in memory or in a chunk."""
     return 250 + len(event.data) if isinstance(event, Input) else 20_000

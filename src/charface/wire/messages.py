@@ -14,6 +14,7 @@ class PerformerStatus(TypedDict):
     name: str
     source: Literal["livelink", "webcam"]
     calibrated: bool
+    solving: bool
     sender: str
     state: Literal["tracking", "no face", "silent"]
     rate: float  # packets a second
@@ -29,6 +30,7 @@ class RecordingStatus(TypedDict):
 class Status(TypedDict):
     v: int
     charface: str
+    time: float  # seconds on the daemon's monotonic clock
     layout: int
     controls: list[str]
     ranges: list[tuple[float, float]]

@@ -29,6 +29,7 @@ function showPerformers(everyone) {
     const source = one.source === "webcam" ? "Webcam" : `Live Link (${one.sender})`;
     const face = { tracking: "face found" }[one.state] ?? one.state;
     const facts = [source, `${one.rate.toFixed(0)} Hz`, `${loss}% lost`, face, one.calibrated ? "calibrated" : "no profile"];
+    if (one.solving) facts.push("solving");
     setText(card.firstChild, one.name.slice(0, 60));
     setText(card.lastChild, facts.join(" · "));
     card.lastChild.className = one.state === "tracking" ? "quiet" : "quiet bad";

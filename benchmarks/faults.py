@@ -1,0 +1,39 @@
+"""100 kills, and a phone through each other fault. It needs Linux and root."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.report import report
+from tests import studio_day as day
+
+SECONDS = 20
+
+
+def judge(name, performance, recorded=True):
+    missing = len(performance.sent) - len(performance.frames)
+    note = f"{'' if recorded else 'NOT all in the take; '}{performance.growth:+.1f} MB"
+    report(f"{name}, frames lost", missing, most=0, note=note)
+
+
+def main(scratch):
+    def folder(name):
+        (scratch / name).mkdir()
+        return scratch / name
+
+    losses = [day.killed_at_random(scratch / str(seed), seed) for seed in range(100)]
+    report("100 kills, the worst loss", max(losses), "s", most=0.25, note="every take opens")
+    performance, recorded = day.with_a_full_disk(folder("full"), SECONDS)
+    judge("a full disk", performance, recorded == performance.sent)
+    judge("a read-only folder", day.with_a_read_only_folder(folder("ro"), SECONDS)[0])
+    for name, fault, more in [
+        ("clocks that step", day.with_stepping_clocks, ()),
+        ("a subscriber that never reads", day.with_a_deaf_subscriber, ()),
+        *((f"{rate:,} junk packets a second", day.with_a_flood, [rate]) for rate in (5000, 30_000)),
+    ]:
+        performance = fault(scratch / name, SECONDS, *more)
+        judge(name, performance, day.holds(scratch / name, performance))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

@@ -1,0 +1,23 @@
+"""A million mangled inputs, over every parser, under caps on memory and time. Linux only."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.report import report
+from tests.fuzz_targets import TARGETS
+
+
+def fuzz(target):
+    command = [sys.executable, "-m", "tests.fuzzing", target, str(TARGETS[target][1]), "long"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(2) as pool:
+        for target, result in zip(TARGETS, pool.map(fuzz, TARGETS), strict=True):
+            note = f"{TARGETS[target][1]:,} inputs, slowest {result['slowest']:.2f} s, "
+            note += f"{result['MB']:.0f} MB"
+            report(f"{target}, faults", result["faults"], most=0, note=note)
+    print(f"{sum(count for _, count in TARGETS.values()):,} inputs in all")

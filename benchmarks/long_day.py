@@ -1,0 +1,24 @@
+"""Eight hours of one phone, sped up, with 96 takes, guests, clients and changes of settings."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.report import report
+from tests.studio_day import long_day
+
+
+def main(folder):
+    hours = []
+    for hour in long_day(folder, 8):
+        hours.append(hour)
+        note = f"{hour.handles} handles, {hour.threads} threads, {hour.latency * 1e6:.0f} us"
+        report(f"after hour {len(hours)}", hour.megabytes, "MB", note=note)
+    first, last = hours[0], hours[-1]
+    report("memory, last hour over first", last.megabytes / first.megabytes, "x", most=1.1)
+    report("more handles", last.handles - first.handles, most=0)
+    report("latency, last hour over first", last.latency / first.latency, "x", most=1.5)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

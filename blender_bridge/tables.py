@@ -1,0 +1,40 @@
+"""Reads a CSV of controls. Nothing here knows Blender."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = NDArray[np.floating[Any]]  # a row for each key: the controls, then the head's w, x, y, z
+
+_MAX_BYTES = 300_000_000
+_HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
+
+
+def read_csv(path: str, bones: Iterable[str]) -> tuple[Table, list[str], Table]:
+    """The times, the controls of these bones, and their table, from `charface convert`."""
+    if Path(path).stat().st_size > _MAX_BYTES:
+        raise ValueError("This CSV is over the limit of 300 MB. Convert it with a lower --fps")
+    lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
+    top = next((n for n, line in enumerate(lines) if _HEAD_COLUMNS[0] in line.lower()), None)
+    if top is None:
+        raise ValueError("This CSV is not from 'charface convert'. Convert the recording first")
+    rows = csv.reader(lines[top:], delimiter=max(",;\t", key=lines[top].count))
+    header = [name.strip().lower() for name in next(rows)]
+    axes = (f"{bone}.t{axis}" for bone in bones for axis in "xyz")
+    controls = [name for name in axes if name.lower() in header]
+    if missing := {"time", *_HEAD_COLUMNS}.difference(header):
+        raise ValueError(f"The column {min(missing)} is missing")
+    columns = [header.index(name.lower()) for name in ("time", *controls, *_HEAD_COLUMNS)]
+    try:
+        filled = (row for row in rows if any(map(str.strip, row)))
+        table = np.array([[float(row[at].replace(",", ".")) for at in columns] for row in filled])
+    except (ValueError, IndexError, csv.Error):
+        raise ValueError(f"Line {top + rows.line_num} lacks a number") from None
+    sound = len(table) and np.isfinite(table).all() and (abs(table[:, 1:]) <= 100).all()
+    if not (sound and (np.diff(table[:, 0]) > 0).all()):
+        raise ValueError("The times must rise from row to row, and the values lie near -1 to 1")
+    return table[:, 0], controls, table[:, 1:]

@@ -1,0 +1,316 @@
+"""What `fuzzing` feeds. Given a scratch folder, each gives a function that tries one input."""
+
+import contextlib
+import io
+import itertools
+import json
+import logging
+import math
+import tomllib
+
+import dpkt
+import msgpack
+import numpy as np
+from mcap.records import Channel, Message
+
+from charface.calibration.store import load_profile
+from charface.daemon import requests
+from charface.daemon.arguments import Later
+from charface.daemon.loop import Daemon, clock
+from charface.errors import CharfaceError
+from charface.finishing.finisher import Options, finish
+from charface.finishing.resample import parse_fps
+from charface.fitting import build_mapping
+from charface.rig import Rig, Skin
+from charface.rig.dna import Record, read_dna, write_dna
+from charface.settings import Settings, load_settings
+from charface.solver.binding import load_binding
+from charface.sources.events import Datagram, Recentre, Retune, Sighting
+from charface.sources.webcam import Picture
+from charface.takes.encoder import HEADER, TakeEncoder
+from charface.takes.format import Opening, pack_note
+from charface.takes.inputs import open_recording
+from charface.takes.summary import summarise
+from charface.wire import pairing
+from charface.wire.stream import encode_frame
+from tests import bridge_parts
+from tests.fuzzing import as_json, as_toml, mangle_bytes, mangled
+from tests.rigs import with_geometry
+from tests.staging import DEFAULT, at, datagrams, feed, new_stage
+from tests.support import JAW, JAW_OPEN, ROOT, animator_packet, free_port, packet, write_app_csv
+
+FIXTURES = ROOT / "tests" / "fixtures"
+PROFILE = tomllib.loads((FIXTURES / "profile_v1.toml").read_text())
+SIGHTING = Picture(
+    *("Webcam", 1.0, 0, 0, 640, 480),
+    *(np.random.default_rng(0).random(size, "f4").tobytes() for size in (1434, 51, 16)),
+    solved={"channels": {"JawOpen": 0.5}, "controls": {JAW: 0.1}, "fault": None},
+)._asdict()
+
+
+def check(frames):
+    for frame in frames:
+        encode_frame(frame)
+        assert np.abs(frame.values).max() <= 100
+        assert math.isfinite(sum(frame.head))
+
+
+def written(path, content):
+    path.write_bytes(content)
+    return path
+
+
+def process(path):
+    """As `info` and `convert` would."""
+    summarise(recording := open_recording(path))
+    options = Options("offline")
+    for track, curves in finish(options.timeline(recording), options, lambda _: True):
+        assert np.isfinite(curves.controls(track.first.recipe.controls)).all()
+        assert np.isfinite(curves.head()).all()
+
+
+def packets(_):
+    stage, frames = new_stage(), itertools.count()
+
+    def attempt(dice):
+        frame = next(frames)
+        seeds = packet(frame, {JAW_OPEN: 0.5}, "Işıl"), packet(frame, None), animator_packet()
+        data = mangle_bytes(dice.choices(seeds, (6, 2, 1))[0], dice)
+        check(stage.apply(Datagram(at(10 * frame), "127.0.0.1", data)))
+
+    return attempt
+
+
+def sightings(_):
+    stage, frames = new_stage(solve={"enabled": True}), itertools.count()
+    return lambda dice: check(stage.apply(Sighting(at(next(frames)), mangled(SIGHTING, dice))))
+
+
+def requests_(folder):
+    class Fail(logging.Handler):
+        def emit(self, record):
+            if record.exc_info:  # the daemon would catch it, and go on
+                raise record.exc_info[1]
+
+    logging.getLogger("charface").addHandler(Fail())
+    settings = Settings(network={"livelink": "off", "port": free_port()})
+    daemon, frames = Daemon(settings, DEFAULT, None), itertools.count()
+    tuning = DEFAULT.tuning.model_dump()
+    seeds = [{"op": op} for op in ("status", "record_stop", "takes", "save_settings")]
+    seeds += [{"op": "settings", "changes": {key: tuning[key]}} for key in tuning]
+    seeds += [
+        {"op": "settings", "changes": {"mirror": {"performers": {"Ada": True}}, "dna": ""}},
+        {"op": "recentre", "performer": "Ada"},
+        {"op": "record_start", "slate": "a/b", "phones": False},
+        {"op": "watch", "pictures": True},
+        {"op": "bake", "take": "none.mcap", "fps": 24, "smoothing": "live"},
+        {"op": "sample", "performer": "Ada", "seconds": 0.01},
+        {"op": "set_rest", "performer": "Ada", "seconds": 0.01, "countdown": 0},
+        {"op": "profile", "profile": PROFILE},
+    ]
+
+    def attempt(dice):
+        daemon.handle(Datagram(clock(), "demo", packet(next(frames))))
+        reply = requests.answer(daemon, mangled({"v": 1} | dice.choice(seeds), dice), clock())
+        if isinstance(reply, Later):
+            daemon.pending.append(([b"nobody"], reply))
+        else:
+            daemon._server.reply([b"nobody"], reply)
+        daemon._do_chores(clock())
+
+    return attempt
+
+
+def bridge_stream(_):
+    (frame,) = feed(new_stage(), [packet()])
+    status = {"v": 1, "time": 1.0, "layout": DEFAULT.layout, "controls": list(DEFAULT.controls)}
+    status |= {"performers": [{"name": "Ada"}], "ranges": list(map(list, DEFAULT.axes.values()))}
+    seeds = (b"status", status), (b"frame", msgpack.unpackb(encode_frame(frame)))
+    link = bridge_parts.link.Link("127.0.0.1", free_port(), "")
+    keeper = bridge_parts.peaks.PeakKeeper(status["controls"])
+
+    def attempt(dice):
+        (topic, seed), frames, link.status = dice.choice(seeds), {}, status
+        link.read(topic, mangled(seed, dice), frames)
+        if link.status:
+            link._lags(link.status, 5.0)
+            controls = link.status["controls"]
+            assert len(link.status.get("ranges") or controls) == len(controls)
+        for each in frames.values():
+            assert math.isfinite(sum(keeper.choose(each * 2).values) + each[0].time)
+
+    return attempt
+
+
+def bridge_csv(folder):
+    def attempt(dice):
+        path = written(folder / "a.csv", mangle_bytes(seed, dice))
+        with contextlib.suppress(ValueError):
+            times, _, table = bridge_parts.tables.read_csv(path, ["CTRL_C_jaw"])
+            assert np.isfinite(times).all() and np.isfinite(table).all()  # noqa: PT018
+
+    seed = f"time,tracked,{JAW},head.qw,head.qx,head.qy,head.qz\n".encode()
+    seed += b"".join(b"%d,1,0.5,1,0,0,0\n" % row for row in range(3))
+    return attempt
+
+
+def typed_text(_):
+    key = pairing.load_keys().for_client()
+    seeds = [pairing.pairing_line("pc.local", 5570, key), "127.0.0.1:5570", "30000/1001", "29,97"]
+
+    def attempt(dice):
+        text = mangle_bytes(dice.choice(seeds).encode(), dice).decode(errors="surrogateescape")
+        with contextlib.suppress(ValueError):
+            bridge_parts.link.parse_address(text)
+        with contextlib.suppress(CharfaceError):
+            assert 1 <= parse_fps(text) <= 1000
+        pairing.parse_target(text)
+
+    return attempt
+
+
+def take_bytes(folder):
+    seed = (FIXTURES / "take_v1.mcap").read_bytes()
+    return lambda dice: summarise(
+        open_recording(written(folder / "a.mcap", mangle_bytes(seed, dice)))
+    )
+
+
+def take_content(folder):
+    """Behind checksums that hold."""
+    stage = new_stage()
+    feed(stage, [packet(n) for n in range(5)], -5)
+    small = load_settings(FIXTURES / "settings_v1.toml").recipe(
+        [load_profile(FIXTURES / "profile_v1.toml")]
+    )
+    notes = Opening(0, small, stage.snapshot(0).performers), Retune(0, small), Recentre(0, "Ada")
+    notes = [msgpack.unpackb(pack_note(note)) for note in notes]
+    heard = [(256, event.data) for event in datagrams([packet(n) for n in range(5, 9)])]
+
+    def attempt(dice):
+        which = dice.choices(range(4), (6, 1, 1, 1))[0]
+        bodies = [mangled(n, dice) if k == which else msgpack.packb(n) for k, n in enumerate(notes)]
+        messages = [(1, bodies[0]), *heard[:2], (1, bodies[1]), (1, bodies[2]), *heard[2:]]
+        times = [
+            at(n) if which < 3 else dice.getrandbits(dice.choice((8, 40, 64))) for n in range(7)
+        ]
+        records = [Channel(256, "livelink", "livelink", {"sender": "x"}, 0)]
+        records += [Message(c, times[n], data, 0, n) for n, (c, data) in enumerate(messages)]
+        process(written(folder / "a.mcap", HEADER + TakeEncoder(0)._seal(records)))
+
+    return attempt
+
+
+def app_csv(folder):
+    seed = write_app_csv(folder / "a.csv", [{JAW_OPEN: 0.5}] * 4, 58).read_bytes()
+    seed = seed.replace(b"000000000", b"")
+    return lambda dice: process(written(folder / "a.csv", mangle_bytes(seed, dice)))
+
+
+def captures(folder):
+    seeds = []
+    for writer in (dpkt.pcap.Writer, dpkt.pcapng.Writer):
+        capture = writer(file := io.BytesIO())
+        for frame in range(3):
+            udp = dpkt.udp.UDP(dport=11111, data=packet(frame), ulen=8 + len(packet()))
+            ethernet = dpkt.ethernet.Ethernet(data=dpkt.ip.IP(p=17, data=udp))
+            capture.writepkt(bytes(ethernet), frame / 60)
+        seeds.append(file.getvalue())
+    return lambda dice: process(written(folder / "a.pcap", mangle_bytes(dice.choice(seeds), dice)))
+
+
+def usable(recipe):
+    stage = new_stage()
+    stage.recipe = recipe
+    msgpack.packb(recipe.to_document())
+    check(feed(stage, [packet(n, dict.fromkeys(range(61), n / 2)) for n in range(3)]))
+
+
+def settings(folder):
+    seed = Settings(mapping=str(FIXTURES / "mapping_v1.json")).model_dump()
+    return lambda dice: usable(
+        load_settings(written(folder / "a.toml", mangled(seed, dice, as_toml))).recipe()
+    )
+
+
+def profiles(folder):
+    def attempt(dice):
+        profile = load_profile(written(folder / "a.toml", mangled(PROFILE, dice, as_toml)))
+        usable(small.changed({}, profile))
+
+    small = load_settings(FIXTURES / "settings_v1.toml").recipe()
+    return attempt
+
+
+def mappings(folder):
+    seed = json.loads((FIXTURES / "mapping_v1.json").read_text())
+    seed |= {"derived": {"LipsTogether": {JAW: -0.5}}, "constants": {JAW: 0.1}}
+    user = Settings(mapping=str(folder / "a.json"))
+
+    def attempt(dice):
+        written(folder / "a.json", mangled(seed, dice, as_json))
+        usable(user.recipe())
+
+    return attempt
+
+
+def poses(folder):
+    curve, rig = "CTRL_expressions_jawOpen", Rig.load()
+    record = {"arkitPoseName": "JawOpen", "sourceMhaCurveName": curve, "weight": 1.0}
+    seeds = {"records": [record]}, {"adjusted": {"JawOpen": {curve: 1.0}}}
+    small = load_settings(FIXTURES / "settings_v1.toml").recipe().mapping
+    return lambda dice: build_mapping(
+        written(folder / "a.json", mangled(dice.choice(seeds), dice, as_json)), rig, small
+    )
+
+
+def keys(_):
+    pairing.renew_keys()
+    seed = json.loads(pairing.keys_file().read_text())
+
+    def attempt(dice):
+        written(pairing.keys_file(), mangled(seed, dice, as_json))
+        pairing.load_keys().for_client()
+
+    return attempt
+
+
+def dnas(folder):
+    dna = read_dna(Rig.load().path)
+    dna["desc"].metadata, dna["defn"].mesh_channels = [], Record()
+    bare = written(folder / "bare.dna", write_dna(dna | {"geom": []}))
+    seed = with_geometry(bare, folder / "a.dna", vertices=30, targets=20).read_bytes()
+
+    def attempt(dice):
+        rig = Rig.load(written(folder / "a.dna", mangle_bytes(seed, dice)))
+        rig.evaluate(gui := rig.gui_ranges[:, 1] / 2)
+        Skin(rig).pose(gui)
+
+    return attempt
+
+
+def bindings(folder):
+    seed = (FIXTURES / "binding_v1.npz").read_bytes()
+    return lambda dice: load_binding(written(folder / "a.npz", mangle_bytes(seed, dice)))
+
+
+# Each with its share of a million inputs. The quick and the exposed get the most.
+TARGETS = {
+    "packets": (packets, 400_000),
+    "bridge_stream": (bridge_stream, 200_000),
+    "sightings": (sightings, 80_000),
+    "typed_text": (typed_text, 80_000),
+    "requests": (requests_, 60_000),
+    "bridge_csv": (bridge_csv, 40_000),
+    "keys": (keys, 20_000),
+    "mappings": (mappings, 20_000),
+    "profiles": (profiles, 15_000),
+    "settings": (settings, 15_000),
+    "dnas": (dnas, 15_000),
+    "bindings": (bindings, 15_000),
+    "take_content": (take_content, 10_000),
+    "app_csv": (app_csv, 10_000),
+    "captures": (captures, 10_000),
+    "poses": (poses, 8_000),
+    "take_bytes": (take_bytes, 2_000),
+}
