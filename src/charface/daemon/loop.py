@@ -40,6 +40,7 @@ clock = time.perf_counter_ns
 _STATUS_EVERY = SECOND // 5
 _LEAD_IN = SECOND * 3 // 4  # lets waiting clients connect before a replay's first frame
 _DATAGRAMS_AT_ONCE = 100
+_CROWD, _GATHER_FOR = 8, SECOND // 250  # from so many performers on, packets may wait so long
 _PENDING_POLL = SECOND // 100
 
 
@@ -67,8 +68,8 @@ class Daemon:
         self.pending: list[tuple[list[bytes], Later]] = []
         self.samplers: list[Sampler] = []
         self._webcam: Webcam | None = None
-        self._stopping = False
-        self._status_due = now = clock()
+        self._stopping = self._crowded = False
+        self._status_due = self._received = now = clock()
         self.recorder = Recorder(settings.takes, self.stage, now)
         self._reporter = Reporter(self.stage, self.livelink, now)
         self.latest_status = self.status(now)
@@ -152,6 +153,10 @@ class Daemon:
                 self._playbacks = [other for other in self._playbacks if other is not playback]
 
     def _receive(self, phones: socket.socket) -> None:
+        # Waking for each packet costs more than the packet. A crowd's are taken a few at a time.
+        if self._crowded and (early := self._received + _GATHER_FOR - clock()) > 0:
+            time.sleep(early / SECOND)
+        self._received = clock()
         for _ in range(_DATAGRAMS_AT_ONCE):
             try:
                 data, (sender, _) = phones.recvfrom(udp.MAX_DATAGRAM)
@@ -195,6 +200,7 @@ class Daemon:
             self._server.reply(entry[0], requests.complete(entry[1]))
         if now >= self._status_due:
             self._status_due = now + _STATUS_EVERY
+            self._crowded = sum(not one.eased for one in self.stage.performers.values()) >= _CROWD
             self.recorder.mark(now)
             if self._webcam:
                 take = self.recorder.path() if self.settings.webcam.save_video else None

@@ -26,7 +26,7 @@ _LEAST_VISIBILITY = 1.5
 
 # L1 costs. A channel's falls elevenfold as its score rises; a dead score says nothing either way.
 _COST, _DEAD_COST, _LONE_COST = 20.0, 6.0, 14.0
-_PUFF_COST = 1.8  # landmarks follow only a tenth of the cheeks' motion
+_PUFF_COST = 2.2  # landmarks follow only a tenth of the cheeks' motion
 _TURN_COST, _TURNED = 8.0, 0.35  # at this sine of a turn from rest; faces drift unalike
 _WEIGHT, _SURE, _MOST = 3.0, 0.6, 2.0  # as in `Prior`
 _HIDDEN_JAW = 2000.0  # the score's weight behind shut lips, where a pout can pass for the jaw

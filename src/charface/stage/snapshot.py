@@ -4,7 +4,6 @@ The keys are the fields of `Performer` and of its parts, and they are stored in 
 here say what may be read back: a new field needs a default, and a renamed one a migration.
 """
 
-from dataclasses import is_dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -129,6 +128,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, dict):
         return list(value.items())
-    if is_dataclass(value):
+    if hasattr(value, "__dataclass_fields__"):
         return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
     return value
