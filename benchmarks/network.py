@@ -15,10 +15,11 @@ def milliseconds(ages):
 
 def main():
     phases = [{"seconds": 5}, BAD | {"seconds": 60}, {"bytes_a_second": 20_000, "seconds": 30}]
+    phases += [{"seconds": 5}]
     for link in ({}, BAD):
         for seconds in CUTS:
             phases += [{"cut": True, "seconds": seconds}, link | {"seconds": 5}]
-    clean, bad, narrow, *cuts = run(phases)
+    clean, bad, narrow, _, *cuts = run(phases)
     ages = milliseconds(bad)
     note = f"99% under {np.quantile(ages, 0.99):.0f}; clean, {np.median(milliseconds(clean)):.0f}"
     report("3% loss, 5 to 30 ms each way: median age", np.median(ages), "ms", note=note)

@@ -15,7 +15,7 @@ from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
 VERSION = 1
-_SILENCE = 1.5  # seconds without even a status; a new socket then beats TCP's own retries
+_SILENCE = 1.2  # seconds without even a status; a new socket then beats TCP's own retries
 _MOST_LAG = 0.75  # seconds
 _BACKLOG = 4000  # messages
 _NO_WAIT, _READABLE = int(zmq.NOBLOCK), int(zmq.POLLIN)
@@ -156,6 +156,7 @@ class Link:
         self._least_delay, self._late = math.inf, 0
         self._stream = self._socket(zmq.SUB)
         self._stream.rcvhwm = _BACKLOG
+        self._stream.connect_timeout = 400  # ms; TCP itself waits a second for a lost SYN
         self._stream.subscribe(b"frame")
         self._stream.subscribe(b"status")
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED

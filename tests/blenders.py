@@ -22,11 +22,16 @@ def bridge_zip():
     return built
 
 
+def python_called(version):
+    """A path that CI names, or else the version, for uv to find or download."""
+    return os.environ.get(f"BLENDER_PYTHON_{version.replace('.', '_')}", version)
+
+
 @functools.cache
 def blender_python(version):
     home = CACHE / f"blender-{version}"
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    base = os.environ.get(f"BLENDER_PYTHON_{PYTHONS[version].replace('.', '_')}", PYTHONS[version])
+    base = python_called(PYTHONS[version])
     steps = [
         [find_uv_bin(), "venv", "--allow-existing", "--python", base, home],
         [find_uv_bin(), "pip", "install", "--python", python, f"bpy=={version}", "pytest>=8,<10"],

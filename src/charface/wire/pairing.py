@@ -52,12 +52,13 @@ def load_keys() -> Keys:
     try:
         document = read_json(path)
         require_version(document, _KEYS_VERSION, path)
-        secrets = [str(document.get(name)) for name in Keys._fields]
-        if not all(len(key) == 40 and set(key.encode()) <= set(z85.Z85CHARS) for key in secrets):
-            raise CharfaceError(f"{path} is damaged")
-    except CharfaceError as error:
-        raise CharfaceError(f"{error}. 'charface pair --renew' makes new keys.") from None
-    return Keys(*(key.encode() for key in secrets))
+        keys = Keys(*(str(document.get(name)).encode() for name in Keys._fields))
+        for key in keys:
+            zmq.curve_public(key)  # refuses what is no key
+    except (CharfaceError, ValueError, zmq.ZMQError) as error:
+        cause = error if isinstance(error, CharfaceError) else f"{path} is damaged"
+        raise CharfaceError(f"{cause}. 'charface pair --renew' makes new keys.") from None
+    return keys
 
 
 def renew_keys() -> Keys:

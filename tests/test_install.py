@@ -1,0 +1,59 @@
+"""The package as users install it, run outside the checkout."""
+
+import os
+import subprocess
+import urllib.request
+import zipfile
+
+import pytest
+from uv import find_uv_bin
+
+from tests import support
+from tests.blenders import CACHE, bridge_zip, python_called
+from tests.support import JAW, ROOT, RunningDaemon, Subscriber, read_columns, tool, wait_until
+
+
+def uv(*arguments):
+    result = subprocess.run([find_uv_bin(), *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def package(request, tmp_path_factory):
+    if request.param == "git":
+        if not (ROOT / ".git").exists():
+            pytest.skip("needs a git checkout")
+        return f"git+{ROOT.as_uri()}"
+    uv("build", "--out-dir", folder := tmp_path_factory.mktemp("dist"), ROOT)  # by way of the sdist
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path, monkeypatch):
+    bridge_zip()  # fills the cache of Blender's wheels
+    monkeypatch.chdir(tmp_path)
+    uv("venv", "--python", python_called(python), "env")
+    uv("pip", "install", "--python", "env", package)
+    monkeypatch.setattr(
+        support, "PROGRAMS", tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    )
+    monkeypatch.setenv("BROWSER", "true")
+
+    with (
+        RunningDaemon("--demo", "--monitor", "--record", "takes") as daemon,
+        Subscriber(daemon.address) as stream,
+    ):
+        stream.until(lambda _: len(stream.frames) > 60, 60)
+        wait_until(lambda: "The monitor is at" in daemon.output, 60)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        for path, least in (("", 1000), ("main.js", 1000), ("api/pose", 60_000)):
+            url = f"http://127.0.0.1:{daemon.port + 2}/{path}"
+            with direct.open(urllib.request.Request(url, headers={"X-Charface": "1"})) as reply:
+                assert len(reply.read()) > least
+
+    # --solve loads the shipped binding.
+    assert tool("convert", "takes/take_001.mcap", "-o", "out.csv", "--solve").returncode == 0
+    assert read_columns("out.csv")[JAW].max() > 0.1
+    tool("bridge", env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
+    names = zipfile.ZipFile("charface_bridge.zip").namelist()
+    assert {"blender_manifest.toml", "live.py", "demo_head.npz"} <= set(names)
