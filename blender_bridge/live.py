@@ -40,6 +40,7 @@ class Session:
         self._claimed: list[Any] | None = None  # what the suspended curves were chosen by
         self._status: Message = {"performers": []}
         self._writers: dict[str, posing.BoardWriter] = {}  # by board name
+        self._former: dict[str, posing.BoardWriter] = {}  # those of the layout before
         self._keepers: dict[str, PeakKeeper] = {}
         self._performer = self._character = ""  # the last automatic choices
         self._turned: set[str] = set()  # characters whose head we have moved
@@ -99,9 +100,11 @@ class Session:
             self._claimed = claimed
 
     def let_go(self) -> None:
-        self._writers, self._claimed = {}, None
+        self._writers, self._former, self._claimed = {}, {}, None
 
     def _writer(self, board: Any) -> posing.BoardWriter:
+        if former := self._former.pop(board.name, None):
+            former.clear(board)  # or a control that has left the stream would stick
         writer = self._writers.get(board.name)
         if writer is None or not writer.fits(board):
             ranges = self._status.get("ranges") or [(-1, 1)] * len(self.controls)
@@ -123,6 +126,7 @@ class Session:
     def _adopt(self, status: Message) -> None:
         controls = tuple(status["controls"])
         if controls != self.controls:
+            self._former |= self._writers
             self.controls, self._keepers, self._writers = controls, {}, {}
             self.bones = {name.rpartition(".")[0] for name in controls}
         names = [performer["name"] for performer in status["performers"]]

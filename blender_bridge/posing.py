@@ -19,7 +19,7 @@ class BoardWriter:
 
     def __init__(self, board: Any, controls: Sequence[str], ranges: Sequence[Any]) -> None:
         bones = board.pose.bones.keys()
-        self._expiry = time.monotonic() + 1
+        self._count, self._expiry = len(controls), time.monotonic() + 1
         starts = dict(zip(bones, range(0, 3 * len(bones), 3), strict=True))
         self._locations = array("f", bytes(12 * len(bones)))
         self._plan = [
@@ -31,6 +31,10 @@ class BoardWriter:
     def fits(self, board: Any) -> bool:
         """Comparing every name would cost more than the write, so it expires instead."""
         return 3 * len(board.pose.bones) == len(self._locations) and time.monotonic() < self._expiry
+
+    def clear(self, board: Any) -> None:
+        if 3 * len(board.pose.bones) == len(self._locations):
+            self.write(board, [0.0] * self._count)
 
     def write(self, board: Any, values: Sequence[float]) -> None:
         locations = self._locations

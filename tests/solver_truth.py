@@ -3,7 +3,6 @@
 import json
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from charface.channels import POSE, SLOT
@@ -17,7 +16,7 @@ from tests.rigs import spread_landmarks, with_patches
 from tests.staging import DEFAULT as RECIPE
 from tests.staging import write_take
 from tests.support import data, read_columns, tool
-from tests.webcam_truth import converted, write_video
+from tests.webcam_truth import converted, opencv, write_video
 
 PUFF, SNEER = map(RECIPE.controls.index, ("CTRL_L_mouth_suckBlow.ty", "CTRL_L_nose.ty"))
 REAL_CLIPS = [f"grid_{name}.mpg" for name in ("bbaf2n", "lbax4n", "lrwp9a", "swiz3n")]
@@ -105,7 +104,9 @@ def on_stills(face, folder):
     truth = json.loads((stills / "truth.json").read_text())
     names = [f"{face}_{number:02}.jpg" for number in range(24)]
     shown = [f"{face}_rest.jpg"] * 30 + [name for name in names for _ in range(_HELD)]
-    video = write_video(folder / f"{face}.avi", [cv2.imread(str(stills / n)) for n in shown], 30)
+    video = write_video(
+        folder / f"{face}.avi", [opencv().imread(str(stills / n)) for n in shown], 30
+    )
     results = _both_ways(video, folder, slice(29 + _HELD, None, _HELD), "off")
     return Trial(true_controls([truth[name]["arkit"] for name in names]), *results)
 

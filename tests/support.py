@@ -28,6 +28,9 @@ PROGRAMS = Path(os.environ.get("CHARFACE_PROGRAMS") or Path(sys.executable).pare
 BLINK_LEFT, WIDE_LEFT, BLINK_RIGHT, JAW_OPEN, MOUTH_CLOSE, SMILE_LEFT = 0, 6, 7, 17, 18, 23
 YAW, PITCH, ROLL = 52, 53, 54
 JAW = "CTRL_C_jaw.ty"
+# On Windows, Ctrl-Break is what one process can send to another, and SIGTERM kills outright.
+INTERRUPT = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT)
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 APP_HEADER = (
     "EyeBlinkLeft,EyeLookDownLeft,EyeLookInLeft,EyeLookOutLeft,EyeLookUpLeft,EyeSquintLeft,"
     "EyeWideLeft,EyeBlinkRight,EyeLookDownRight,EyeLookInRight,EyeLookOutRight,EyeLookUpRight,"
@@ -144,6 +147,7 @@ class RunningDaemon:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             **options,
         )
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -169,7 +173,7 @@ class RunningDaemon:
             time.sleep(max(start + at - time.monotonic(), 0))
             self.send(datagram)
 
-    def stop(self, how=signal.SIGINT):
+    def stop(self, how=INTERRUPT):
         self.process.send_signal(how)
         self.process.wait(20)
         self._reader.join()

@@ -19,8 +19,10 @@ from charface.client import CharfaceError, Client
 from charface.settings import Settings
 from charface.wire.pairing import keys_file, pairing_line, parse_target
 from tests.support import (
+    INTERRUPT,
     JAW,
     JAW_OPEN,
+    KILL,
     RunningDaemon,
     Subscriber,
     animator_packet,
@@ -207,7 +209,7 @@ def test_status_without_a_daemon():
     assert (result.returncode, "No daemon answers" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", sorted({INTERRUPT, signal.SIGTERM} - {KILL}))
 def test_it_stops_cleanly(daemon, how):
     assert daemon.stop(how) == 0
 

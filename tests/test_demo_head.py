@@ -2,7 +2,6 @@
 
 import json
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,6 +16,7 @@ from charface.rig.dna import read_dna, write_dna
 from charface.rig.logic import DEMO_HEAD
 from tests.staging import DEFAULT, RAW, controls, perform
 from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, tool, write_app_csv
+from tests.webcam_truth import opencv, pictures
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +80,12 @@ def test_the_rasteriser_fills_the_right_pixels_and_hides_what_is_behind():
 
 
 def test_render_writes_a_video_a_gif_and_a_picture(tmp_path):
+    opencv()
     take = write_app_csv(tmp_path / "a.csv", [{JAW_OPEN: n > 45, YAW: n / 600} for n in range(61)])
     for name in ("out.mp4", "out.gif", "out.png"):
         result = tool("render", take, "-o", tmp_path / name, "--size", 96, "--fps", 10)
         assert result.returncode == 0, result.stderr
-    assert cv2.VideoCapture(str(tmp_path / "out.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 11
+    assert len(pictures(tmp_path / "out.mp4")) == 11
     assert Image.open(tmp_path / "out.gif").n_frames > 5
     tool("render", take, "-o", tmp_path / "rest.png", "--size", 96, "--start", 0)
     lively, rest = (np.array(Image.open(tmp_path / n), int) for n in ("out.png", "rest.png"))

@@ -1,6 +1,7 @@
 """The package as users install it, run outside the checkout."""
 
 import os
+import shutil
 import subprocess
 import urllib.request
 import zipfile
@@ -21,7 +22,7 @@ def uv(*arguments):
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def package(request, tmp_path_factory):
     if request.param == "git":
-        if not (ROOT / ".git").exists():
+        if not ((ROOT / ".git").exists() and shutil.which("git")):
             pytest.skip("needs a git checkout")
         return f"git+{ROOT.as_uri()}"
     uv("build", "--out-dir", folder := tmp_path_factory.mktemp("dist"), ROOT)  # by way of the sdist
@@ -32,7 +33,8 @@ def package(request, tmp_path_factory):
 def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path, monkeypatch):
     bridge_zip()  # fills the cache of Blender's wheels
     monkeypatch.chdir(tmp_path)
-    uv("venv", "--python", python_called(python), "env")
+    if subprocess.run([find_uv_bin(), "venv", "--python", python_called(python), "env"]).returncode:
+        pytest.skip(f"needs Python {python}, which uv could neither find nor download")
     uv("pip", "install", "--python", "env", package)
     monkeypatch.setattr(
         support, "PROGRAMS", tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")

@@ -5,7 +5,6 @@ import http.client
 import itertools
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import threading
@@ -21,6 +20,7 @@ from charface.settings import Settings, load_settings, save_tuning
 from tests.support import (
     JAW,
     JAW_OPEN,
+    KILL,
     PROGRAMS,
     ROOT,
     RunningDaemon,
@@ -220,7 +220,7 @@ def test_the_daemon_starts_a_monitor_that_ends_with_it(monkeypatch):
         (monitor,) = psutil.Process(daemon.process.pid).children()
         listening = [each.laddr.ip for each in monitor.net_connections() if each.status == "LISTEN"]
         assert listening == ["127.0.0.1"]
-        daemon.stop(signal.SIGKILL)
+        daemon.stop(KILL)
     wait_until(lambda: not monitor.is_running() or monitor.status() == psutil.STATUS_ZOMBIE)
 
 

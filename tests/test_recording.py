@@ -1,6 +1,5 @@
 import errno
 import math
-import signal
 import threading
 import time
 
@@ -18,7 +17,16 @@ from charface.takes.names import create_take, safe_slate
 from charface.takes.reader import TakeReader
 from charface.takes.writer import TakeWriter
 from tests.staging import DEFAULT, datagrams
-from tests.support import JAW_OPEN, YAW, RunningDaemon, Subscriber, free_port, packet, wait_until
+from tests.support import (
+    JAW_OPEN,
+    KILL,
+    YAW,
+    RunningDaemon,
+    Subscriber,
+    free_port,
+    packet,
+    wait_until,
+)
 
 PACKETS = [packet(n, {JAW_OPEN: abs(math.sin(n / 9)), YAW: n / 300}) for n in range(120)]
 IN_REAL_TIME = [(n / 60, each) for n, each in enumerate(PACKETS)]
@@ -62,7 +70,7 @@ def test_a_replay_gives_the_live_frames_through_changes_and_silence(tmp_path):
 def test_a_kill_loses_only_the_last_moment(tmp_path):
     with RunningDaemon("--record", tmp_path) as daemon:
         daemon.play(IN_REAL_TIME)
-        daemon.stop(signal.SIGKILL)
+        daemon.stop(KILL)
     (take,) = tmp_path.glob("*.mcap")
     kept = recorded(take)
     assert kept == PACKETS[: len(kept)]

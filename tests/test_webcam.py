@@ -3,7 +3,6 @@
 import functools
 import http.server
 import os
-import signal
 import socket
 import struct
 import subprocess
@@ -11,7 +10,6 @@ import sys
 import threading
 import time
 
-import cv2
 import numpy as np
 import psutil
 import pytest
@@ -20,9 +18,19 @@ from charface.client import Client
 from charface.errors import CharfaceError
 from charface.webcam import model
 from charface.webcam.job import Job
-from charface.webcam.tracker import explain
-from tests.support import JAW, RunningDaemon, Subscriber, data, free_port, packet, tool, wait_until
-from tests.webcam_truth import converted, followed, pictures, write_video
+from charface.webcam.libraries import explain
+from tests.support import (
+    JAW,
+    KILL,
+    RunningDaemon,
+    Subscriber,
+    data,
+    free_port,
+    packet,
+    tool,
+    wait_until,
+)
+from tests.webcam_truth import converted, followed, opencv, pictures, write_video
 
 BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
 
@@ -95,7 +103,7 @@ def test_a_videos_rotation_is_applied(clip, tmp_path):
 
 def test_it_keeps_to_one_person_when_a_second_enters(clip, tmp_path):
     calm, smiling = pictures(clip("grid_bbaf2n.mpg"))[0], pictures(clip("single_face.mp4"))[45]
-    smiling, nobody = cv2.resize(smiling[:, 95:545], (360, 288)), np.full_like(calm, 90)
+    smiling, nobody = opencv().resize(smiling[:, 95:545], (360, 288)), np.full_like(calm, 90)
     scenes = [(calm, nobody), (calm, smiling), (nobody, smiling), (calm, smiling)]
     video = write_video(
         tmp_path / "two.avi", [np.hstack(pair) for pair in scenes for _ in range(15)]
@@ -184,7 +192,7 @@ def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, se
         camera.plugged = True
         (tracker,) = becomes("[] tracking")
         assert "mediapipe" not in str(psutil.Process(daemon.process.pid).memory_maps())
-        daemon.stop(signal.SIGKILL)
+        daemon.stop(KILL)
     wait_until(lambda: not tracker.is_running() or tracker.status() == psutil.STATUS_ZOMBIE)
     assert "secret" not in daemon.output
 

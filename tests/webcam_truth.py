@@ -1,7 +1,7 @@
 """Scores the product's output against known truth. Tests and benchmarks share it."""
 
-import cv2
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
 from tests.support import data, read_columns, tool
@@ -20,7 +20,12 @@ FOLLOWERS = {
 }
 
 
+def opencv():
+    return pytest.importorskip("cv2", reason="needs libgl1 and libglib2.0-0", exc_type=ImportError)
+
+
 def pictures(path):
+    cv2 = opencv()
     video, images = cv2.VideoCapture(str(path)), []
     while (read := video.read())[0]:
         images.append(read[1])
@@ -28,6 +33,7 @@ def pictures(path):
 
 
 def write_video(path, images, fps=25):
+    cv2 = opencv()
     codec = cv2.VideoWriter.fourcc(*("mp4v" if path.suffix == ".mp4" else "MJPG"))
     writer = cv2.VideoWriter(str(path), codec, fps, images[0].shape[1::-1])
     for image in images:

@@ -1,4 +1,5 @@
 import math
+import struct
 import time
 
 import bpy
@@ -17,7 +18,7 @@ from tests.blender.stand_ins import (
     mesh_value,
     neck_rig,
 )
-from tests.support import JAW
+from tests.support import JAW, wait_until
 
 BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
 SMILE, BROW = "CTRL_L_mouth_cornerPull.ty", "CTRL_L_brow_down.ty"
@@ -67,6 +68,18 @@ def test_a_bare_armature_is_a_face_board_and_its_other_bones_are_left_alone(scri
     scripted.one_tick({JAW: 0.5, "CTRL_C_jaw.tx": -0.25})
     assert board.pose.bones["CTRL_C_jaw"].location[:] == (-0.25, 0.5, 0)
     assert board.pose.bones["CTRL_lookAtSwitch"].location.y == 0.5
+
+
+def test_a_control_that_leaves_the_stream_goes_back_to_rest(scripted):
+    board = face_board()
+    scripted.one_tick({JAW: 0.7})
+    assert shown(board, JAW) == near(0.7)
+    scripted.greet(layout=8, controls=["CTRL_L_eye_blink.ty"])
+    wait_until(
+        lambda: shown(board, "CTRL_L_eye_blink.ty") == 0.5,
+        between=lambda: (scripted.frame(layout=8, values=struct.pack("<f", 0.5)), tick()),
+    )
+    assert shown(board, JAW) == 0
 
 
 def test_bad_frames_never_reach_a_bone(scripted):

@@ -1,7 +1,6 @@
 """Recording and baking, with the real daemon."""
 
 import math
-import signal
 from types import SimpleNamespace
 
 import bpy
@@ -17,6 +16,7 @@ from tests.support import (
     BLINK_LEFT,
     JAW,
     JAW_OPEN,
+    KILL,
     YAW,
     RunningDaemon,
     data,
@@ -74,7 +74,7 @@ def test_a_take_of_a_killed_daemon_bakes_at_24_fps_with_every_blink(host, tmp_pa
     host.add("ada", body=True)
     with RunningDaemon("--record", tmp_path) as first:
         first.play(packets)
-        first.stop(signal.SIGKILL)
+        first.stop(KILL)
     with RunningDaemon("--record", tmp_path) as second:
         harness.connect(second.address)
         tick_until(lambda: "take_001.mcap" in harness.install().live.session.takes)

@@ -17,8 +17,8 @@ from charface.render.head import Head
 from charface.render.picture import Look, draw, framing
 from charface.rig import Rig
 from charface.rig.steps import Array
+from charface.webcam.libraries import explain
 from charface.webcam.privacy import block_telemetry
-from charface.webcam.tracker import explain
 
 SIZE = 256  # pixels, which is what MediaPipe's network takes
 _MOST_WORKERS = 6

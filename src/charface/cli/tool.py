@@ -11,7 +11,7 @@ from charface.errors import CharfaceError, printable
 from charface.extension import build_extension
 from charface.sources.udp import local_addresses
 from charface.webcam import probe
-from charface.webcam.tracker import explain
+from charface.webcam.libraries import explain
 from charface.wire.messages import DEFAULT_PORT
 from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_keys
 

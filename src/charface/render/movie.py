@@ -12,6 +12,7 @@ from charface.finishing.curves import Curves
 from charface.paths import replacing
 from charface.render.picture import Pixels
 from charface.rig import Rig
+from charface.webcam.libraries import explain
 
 MAX_GIF_FRAMES = 1000
 
@@ -42,7 +43,10 @@ def save(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
 
 
 def _save_video(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
-    import cv2  # slow to import
+    try:
+        import cv2  # slow to import
+    except ImportError as error:
+        raise CharfaceError(explain(error)) from None
 
     writer = None
     try:

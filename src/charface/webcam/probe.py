@@ -3,8 +3,8 @@
 import io
 import sys
 
+from charface.webcam.libraries import explain
 from charface.webcam.privacy import block_telemetry
-from charface.webcam.tracker import explain
 
 
 def cameras() -> list[str]:

@@ -7,7 +7,6 @@ or "error".
 """
 
 import os
-import re
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,23 +14,15 @@ from typing import Any
 import msgpack
 
 from charface import children
-from charface.errors import CharfaceError
 from charface.solver.live import LiveSolver
 from charface.sources.webcam import Picture
 from charface.webcam.job import Job
+from charface.webcam.libraries import explain
 from charface.webcam.privacy import block_telemetry
 
 Send = Callable[[str, object], None]
 
 _PREVIEW_EVERY = 90_000_000  # nanoseconds
-_DEBIAN_PACKAGES = {
-    "libEGL": "libegl1",
-    "libGLESv2": "libgles2",
-    "libGL": "libgl1",
-    "libglib": "libglib2.0-0",
-    "libgthread": "libglib2.0-0",
-    "libxcb": "libxcb1",
-}
 
 
 class _Orders:
@@ -90,18 +81,6 @@ def track(job: Job, orders: _Orders, send: Send) -> None:
             previewed = shot.captured
             send("preview", {"jpeg": thumbnail(shot), "landmarks": picture.landmarks})
     landmarker.close()
-
-
-def explain(error: Exception) -> str:
-    if missing := re.search(r"((lib[A-Za-z0-9]+)[\w.-]*\.so[.0-9]*): cannot open", str(error)):
-        package = _DEBIAN_PACKAGES.get(missing[2], "the package that holds it")
-        return f"The system library {missing[1]} is missing. On Debian or Ubuntu, install {package}"
-    if "DLL load failed" in str(error) or "Could not find module" in str(error):
-        return (
-            "A system library is missing. Install the Microsoft Visual C++ Redistributable and, "
-            f"on a Windows N edition, the Media Feature Pack ({error})"
-        )
-    return str(error) if isinstance(error, CharfaceError) else f"The tracker failed: {error}"
 
 
 def main() -> None:
