@@ -116,7 +116,8 @@ def test_it_can_be_switched_live_and_the_take_gives_exactly_that_again(tmp_path)
     sightings = (e for e in TakeReader(take).events() if isinstance(e, Sighting))
     solved = [bool(Picture.unpack(event.data).solved) for event in sightings]
     assert [each for each, _ in groupby(solved)] == [True, False, True]
-    again = truth.controls_of(converted(take, tmp_path)).astype("<f4").tobytes()
+    table = converted(take, tmp_path)
+    again = truth.controls_of(table)[table["tracked"] == 1].astype("<f4").tobytes()
     (tmp_path / "my.toml").write_text("gains.jaw = 1.1")
     told = tool("convert", take, "-o", tmp_path / "o.csv", "--config", tmp_path / "my.toml")
     assert "give --solve" in told.stderr

@@ -46,15 +46,19 @@ class Step:
         What strays is taken off the residual. Reweighting would need new products each round.
         """
         responses, _, residual, here = self._linear
-        strays = np.zeros_like(residual)
+        strays, middle = np.zeros_like(residual), len(residual) // 6
         for _ in range(_ROBUST_ROUNDS):
-            left = residual - (self.fit(cost, allowed) - here).astype("f4") @ responses
+            amounts = self.fit(cost, allowed)
+            left = residual - (amounts - here).astype("f4") @ responses
             squares = np.square(left, dtype=float).reshape(-1, 3).sum(axis=1)
-            self.misfit = float(np.median(squares))
+            self.misfit = float(np.partition(squares, middle)[middle])
             kept = 1 / (1 + (squares / max(outlier**2, 9 * self.misfit)) ** 2)
             before, strays = strays, left * (1 - kept).astype("f4").repeat(3)
+            settled = np.abs(strays - before).max() < 0.1 * outlier
+            if settled and doubt == np.inf:
+                return amounts
             self._trust(residual - strays, 1 / (1 + squares @ kept / doubt))
-            if np.abs(strays - before).max() < 0.1 * outlier:
+            if settled:
                 break
         return self.fit(cost, allowed)
 

@@ -74,10 +74,12 @@ class TakeWriter:
             self.opened.set_exception(CharfaceError(f"Cannot record in {folder}: {cause}"))
             self.finished.set_result(None)
             return
+        header = HEADER
+        with contextlib.suppress(OSError):  # at once, so that a kill leaves no empty file
+            header = HEADER[file.write(HEADER) :]
         self.opened.set_result((path, number))
         with contextlib.suppress(OSError), file:  # not every file system can sync
-            self._write(file, HEADER)  # at once, so that a kill leaves no empty file
-            self._write(file, encoder.start(opening._replace(number=number)))
+            self._write(file, header + encoder.start(opening._replace(number=number)))
             closing = False
             while not closing:
                 closing = self._closing.wait(_WRITE_EVERY)
