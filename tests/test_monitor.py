@@ -33,6 +33,7 @@ from tests.support import (
     tool,
     wait_until,
 )
+from tests.webcam_truth import opencv
 
 expect.set_options(timeout=30_000)
 
@@ -260,11 +261,15 @@ def test_the_doctor_with_no_daemon_names_held_ports_and_what_arrives(tmp_path):
         f"TCP port {port + 1} is free",
         "from 127.0.0.1: 'Ada', with a face",
         "set Capture Mode to ARKit",
-        "system libraries load",
         "Takes cannot be written",
         f"protocol=UDP localport={port}",
     ):
         assert words in result.stdout
+
+
+def test_the_doctor_finds_that_the_webcams_libraries_load():
+    opencv()
+    assert "system libraries load" in doctor(free_port()).stdout
 
 
 def test_the_doctor_with_a_daemon(tmp_path):

@@ -279,6 +279,7 @@ def test_a_stream_is_named_without_its_password():
 
 
 def test_cameras_lists_or_says_that_there_are_none():
+    opencv()
     result = tool("cameras")
     assert result.returncode == 0
     assert "No camera was found" in result.stdout or "back end" in result.stdout
