@@ -209,7 +209,9 @@ def test_status_without_a_daemon():
     assert (result.returncode, "No daemon answers" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("how", sorted({INTERRUPT, signal.SIGTERM} - {KILL}))
+@pytest.mark.parametrize(
+    "how", sorted({INTERRUPT, signal.SIGTERM, getattr(signal, "SIGHUP", KILL)} - {KILL})
+)
 def test_it_stops_cleanly(daemon, how):
     assert daemon.stop(how) == 0
 

@@ -135,6 +135,19 @@ def test_a_folder_that_cannot_be_made_is_an_error_and_no_more(daemon, tmp_path):
         assert client.record_start() == "take_001.mcap"
 
 
+def test_a_folder_that_cannot_be_made_is_named_at_the_start(config, tmp_path):
+    (tmp_path / "shots").write_text("a file")
+    with RunningDaemon("--config", config) as daemon:
+        wait_until(lambda: "takes cannot be written" in daemon.output)
+
+
+def test_a_command_goes_to_no_daemon_but_the_one_that_is_meant(daemon, config, monkeypatch):
+    monkeypatch.setenv("CHARFACE_CONNECT", daemon.address)
+    assert "names one daemon" in tool("record", "start", "--port", daemon.port + 4).stderr
+    assert "take_001" in tool("record", "start").stdout
+    assert "take_001" in tool("takes", "--config", config).stdout
+
+
 def test_a_bake_can_name_only_takes_in_the_daemons_folder(daemon, tmp_path):
     (tmp_path / "shots").mkdir()
     events = datagrams([packet(n, {JAW_OPEN: 0.5}) for n in range(61)])

@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Literal, NamedTuple, cast
 
 from charface import children
 from charface.errors import CharfaceError
-from charface.paths import nearest_existing
+from charface.paths import nearest_existing, why_unwritable
 from charface.settings import Settings, split_endpoint
 from charface.sources import udp
 from charface.sources.livelink import BadPacket, decode
@@ -157,13 +156,10 @@ def _webcam(needed: bool) -> Iterator[Finding]:
 
 
 def _take_folder(folder: Path) -> Finding:
-    existing = nearest_existing(folder)
-    try:
-        tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        text = f"Takes cannot be written to {folder}: {error.strerror}"
+    if cause := why_unwritable(folder):
+        text = f"Takes cannot be written to {folder}: {cause}"
         return Finding("FAIL", text, "Choose another folder, with --record or takes.folder.")
-    free = shutil.disk_usage(existing).free
+    free = shutil.disk_usage(nearest_existing(folder)).free
     text = f"Takes go to {folder}, with {free / 1e9:.1f} GB free"
     return Finding("ok", text) if free > _LOW_DISK else Finding("FAIL", text, "Free some space.")
 

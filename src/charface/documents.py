@@ -127,6 +127,8 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
     if error["type"] == "model_type":
         inner = next((name for name in _keys(model) if name.startswith(f"{key}.")), key)
         return f"'{key}' is a table of settings, not one value (the nearest is '{inner}')"
+    if error["type"] == "too_long":
+        return f"'{key}' has over {context['max_length']:,} entries, the limit"
     if error["type"] == "list_type":
         return f"'{key}' is a list: put it in [brackets]"
     fault = f"{key} = {error['input']!r:.60}: {error['msg'].replace('Input', 'it')}"

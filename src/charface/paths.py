@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +26,14 @@ def shipped(name: str) -> Path:
 def nearest_existing(path: Path) -> Path:
     """`path`, or the folder in which it would be made."""
     return next(place for place in (path, *path.parents) if place.exists())
+
+
+def why_unwritable(folder: Path) -> str | None:
+    try:
+        tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
+    except OSError as error:
+        return error.strerror
+    return None
 
 
 @contextlib.contextmanager

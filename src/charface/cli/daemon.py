@@ -25,6 +25,7 @@ from charface.daemon.webcam import SOLVING_HINT
 from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.fitting import fit_mapping
+from charface.paths import why_unwritable
 from charface.rig.logic import DEMO_HEAD, Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
 from charface.solver.binding import binding_for
@@ -105,8 +106,9 @@ def serve(
     daemon = Daemon(settings, overrides.over(overrides.present), config)
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
-        if hasattr(signal, name) and (name != "SIGHUP" or _in_terminal()):
-            signal.signal(getattr(signal, name), lambda *_: daemon.stop())
+        number = getattr(signal, name, None)
+        if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):  # nohup
+            signal.signal(number, lambda *_: daemon.stop())
     with _logging(), contextlib.closing(daemon):
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
@@ -202,6 +204,8 @@ def _greet(daemon: Daemon, take: Path | None) -> None:
         print(f"In Blender, connect to 127.0.0.1:{port}. For another machine, start with --lan.")
     if take:
         print(f"Recording to {printable(str(take))}")
+    elif cause := why_unwritable(folder := daemon.recorder.folder):
+        print(printable(f"Warning: takes cannot be written to {folder}: {cause}"))
 
 
 class _Printer(logging.Handler):
@@ -228,13 +232,8 @@ def _logging() -> Iterator[None]:
         listener.stop()
 
 
-def _in_terminal() -> bool:
-    """A Windows service may have no standard output at all."""
-    return sys.stdout is not None and sys.stdout.isatty()
-
-
 def _live_lines(daemon: Daemon) -> contextlib.AbstractContextManager[object]:
-    if not _in_terminal():
+    if not (sys.stdout and sys.stdout.isatty()):  # a Windows service may have none at all
         return contextlib.nullcontext()
     return Live(
         console=Console(highlight=False),

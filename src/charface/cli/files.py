@@ -24,7 +24,7 @@ from charface.finishing.export import Format, export
 from charface.finishing.finisher import ChoosePerformer, Options, Smoothing, finish_one
 from charface.finishing.resample import parse_fps
 from charface.rig import Rig
-from charface.settings import Takes, load_settings
+from charface.settings import load_settings
 from charface.sources.events import SECOND
 from charface.takes.inputs import recordings_in
 from charface.takes.names import safe_slate
@@ -187,10 +187,11 @@ def _describe(performer: PerformerSummary) -> list[str]:
 
 @app.command()
 def takes(
-    folder: Annotated[Path | None, typer.Argument(help="'takes', if left out.")] = None,
+    folder: Annotated[Path | None, typer.Argument(help="The settings', if left out.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings.")] = None,
 ) -> None:
     """List the recordings in a folder, oldest first."""
-    named, folder = bool(folder), folder or Takes().path()
+    named, folder = bool(folder), folder or load_settings(config).takes.path()
     paths = recordings_in(folder) if folder.exists() or named else []
     if not paths:
         print(f"No recordings in {printable(str(folder))}")

@@ -13,6 +13,7 @@ from charface.client import Client
 from charface.documents import Document, merge
 from charface.errors import CharfaceError, printable
 from charface.wire.messages import DEFAULT_PORT
+from charface.wire.pairing import parse_target
 
 app = new_app()
 record = new_app("Start and stop takes.")
@@ -25,6 +26,8 @@ Connect = Annotated[
 
 
 def address(port: int, line: str | None) -> str:
+    if line and port not in (DEFAULT_PORT, parse_target(line).port):
+        raise CharfaceError("--port names one daemon, and --connect or CHARFACE_CONNECT another")
     return line or f"127.0.0.1:{port}"
 
 

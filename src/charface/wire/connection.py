@@ -9,7 +9,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from charface.errors import CharfaceError
-from charface.wire.messages import VERSION, version_fault
+from charface.wire.messages import MAX_REQUEST_BYTES, VERSION, version_fault
 from charface.wire.pairing import keys_file, load_keys, parse_target
 
 
@@ -33,6 +33,8 @@ class Connection:
     def request(self, op: str, wait: float = 0.0, **arguments: object) -> dict[str, Any]:
         """`wait` is how many more seconds a slow request may take."""
         request = msgpack.packb({"v": VERSION, "op": op, **arguments})
+        if len(request) > MAX_REQUEST_BYTES:
+            raise CharfaceError("That request is over the limit of 256 kB")
         try:
             reply = self._exchange(request, wait)
         except Refused:
@@ -81,7 +83,8 @@ class Connection:
             if event == zmq.EVENT_DISCONNECTED:
                 raise Refused(
                     f"The daemon at {self.place} refused this client. If it runs with --lan, "
-                    "give the pairing line that it printed; if not, give only its address."
+                    "give the pairing line that it printed; if not, give only its address. "
+                    "After 'charface pair --renew', restart it."
                 )
         raise CharfaceError(
             f"No daemon answers at {self.place}. Start charface-daemon, "
