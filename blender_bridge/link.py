@@ -64,8 +64,7 @@ class Link:
     def drain(self) -> dict[str, list[Frame]]:
         """Each performer's frames since the last call, oldest first."""
         frames: dict[str, list[Frame]] = {}
-        now = time.monotonic()
-        before = self.status
+        now, before = time.monotonic(), self.status
         for _ in range(_BACKLOG):
             if not zmq.zmq_poll([(self._stream, _READABLE)], 0):
                 break
@@ -117,9 +116,8 @@ class Link:
             values = struct.unpack(f"<{len(self.status['controls'])}f", message["values"])
             w, x, y, z = head = message["head"]
             # Blender would store a NaN as given.
-            sound = 0.5 < w * w + x * x + y * y + z * z < 2 and math.isfinite(
-                sum(values, message["time"])
-            )
+            unit = 0.5 < w * w + x * x + y * y + z * z < 2
+            sound = unit and math.isfinite(sum(values, message["time"]))
             if sound and message["layout"] == self.status["layout"]:
                 frame = Frame(float(message["time"]), values, head)
                 frames.setdefault(message["performer"], []).append(frame)

@@ -73,9 +73,8 @@ class Solver:
         radius = np.sqrt(model.neutral.var(axis=0).sum())
         self._outlier = max(_OUTLIER, _LEAST_OUTLIER * radius / noise.deviation)
         self._weigh(self._everywhere)
-        self.allowed = (self._visibility > least_visibility) & (
-            True if allowed is None else allowed
-        )
+        visible = self._visibility > least_visibility
+        self.allowed = visible if allowed is None else visible & allowed
         self._free = np.asarray(self._moves[self.allowed].any(axis=0))  # halves
         self._last = Solution(np.zeros(len(model.rig.gui_names)), np.zeros(len(self._moves)))
         self._warm = False
@@ -108,7 +107,7 @@ class Solver:
             gui, amounts, misfit = self._descend(
                 np.where(seen[:, None], points, 0), prior or self._no_prior, held, steadiness
             )
-        except (np.linalg.LinAlgError, RuntimeError) as error:
+        except np.linalg.LinAlgError as error:
             return self._fail(str(error))
         if not misfit <= self._noise.limit**2 * 3:
             return self._fail("no pose of the rig is like these landmarks")
