@@ -56,7 +56,7 @@ def test_identity_is_no_expression_and_regions_and_gains_apply(smile, tmp_path):
     brow = "CTRL_L_brow_raiseIn.ty"
     assert scores[brow][:10].min() > 0.25  # MediaPipe takes his brows for raised
     assert np.abs(truth.controls_of(solved) - truth.true_controls([{}]))[:10].max() < 0.05
-    assert solved[SMILE][40] > 0.8
+    assert min(solved[SMILE][40], solved["CTRL_R_mouth_cornerPull.ty"][40]) > 0.8
     assert solved[BLINK].max() > 0.95
 
     config = tmp_path / "my.toml"

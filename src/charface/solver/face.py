@@ -7,7 +7,16 @@ of an axis alone. The answer is the channels' amounts, and what the lone halves 
 import numpy as np
 from numpy.typing import NDArray
 
-from charface.channels import SIDES, SLOT, WEBCAM_DEAD, WEIGHTS, Floats, axis_region, region
+from charface.channels import (
+    SIDES,
+    SLOT,
+    WEBCAM_DEAD,
+    WEIGHTS,
+    Floats,
+    axis_region,
+    opposite,
+    region,
+)
 from charface.pipeline.derived import smoothstep
 from charface.pipeline.mapping import Mapping
 from charface.pipeline.profile import Calibration, unpack_shape
@@ -43,8 +52,15 @@ _GAZES = (  # eyes turn together
     ("EyeLookInLeft", "EyeLookOutRight"),
 )
 _FOLLOWING_LIDS = {f"EyeLook{way}{s}": f"Lids{way}{s}" for way in ("Up", "Down") for s in SIDES}
-_GROUPS = (*_GAZES, *((n,) for n in WEIGHTS if region(n) != "gaze" and n != "MouthClose"))
-_MEANS = np.array([[(name in group) / len(group) for name in WEIGHTS] for group in _GROUPS])
+_SINGLES = [(name,) for name in WEIGHTS if region(name) != "gaze" and name != "MouthClose"]
+# Scores that agree on both sides make their pair cheap, so a face is lopsided only on evidence.
+_PAIRS = [
+    (n, opposite(n)) for (n,) in _SINGLES if n.endswith("Left") and n[:-4] not in ("Jaw", "Mouth")
+]
+_GROUPS = (*_GAZES, *_SINGLES, *_PAIRS)
+_MEMBERS = np.array([[name in group for name in WEIGHTS] for group in _GROUPS])
+_PAIRED = slice(-len(_PAIRS), None)
+_PRESSES = np.array([group[0].startswith("MouthPress") for group in _GROUPS])
 _DEAD = np.array([group[0].startswith(WEBCAM_DEAD) for group in _GROUPS])
 _JAW, _PUFF = (_GROUPS.index((name,)) for name in ("JawOpen", "CheekPuff"))
 _SIDEWAYS = [_GROUPS.index((f"Mouth{side}",)) for side in SIDES]
@@ -103,7 +119,7 @@ class FaceSolver:
         scores = ((scores - self._resting_scores) / (1 - self._resting_scores)).clip(0, 1)
         solution = self._solver.solve(
             points,
-            prior=self._prior(_MEANS @ scores, lips_met, turned),
+            prior=self._prior(_amounts(scores), lips_met, turned),
             held=self._constants + lips_met * self._seal,
             steadiness=_STEADINESS * stillness / max(seconds, 0.004),
         )
@@ -126,7 +142,7 @@ class FaceSolver:
             scores = calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 0.9)
             for slot in MOUTH_SHAPES:  # someone who talks from the start may never rest
                 expression[slot] = scores[slot] * smoothstep((scores[slot] - 0.1) / 0.1)
-        gui = self._model.gui(_MEANS @ expression @ self._blends) + self._constants
+        gui = self._model.gui(_amounts(expression) @ self._blends) + self._constants
         moved = self._model.move(gui.clip(*self._model.rig.gui_ranges.T))
         shape, turn = align(shape, self._like, self._stability)
         self._rest_tilt = tilt(turn)  # a camera set low sees even the rest with some drift
@@ -143,6 +159,8 @@ class FaceSolver:
     def _prior(self, expected: Floats, lips_met: float, turned: float) -> Prior:
         cost = np.where(_DEAD, _DEAD_COST, _COST / (1 + 10 * np.sqrt(expected)))
         weight, lone = np.full(len(cost), _WEIGHT), np.zeros(len(self._model.axis))
+        cost[_PRESSES] += _COST * (1 - lips_met)  # parted lips cannot, yet it passes for a smile
+        cost[_PAIRED] *= 2
         cost[_PUFF] = _PUFF_COST + _COST * expected[_SIDEWAYS].max()  # that bulges a cheek too
         weight[_JAW] += _HIDDEN_JAW * lips_met
         pairs = (_LONE_COST, cost), (0, expected), (_WEIGHT, weight)
@@ -152,14 +170,22 @@ class FaceSolver:
 
     def _by_name(self, amounts: Floats, scores: Floats) -> dict[str, object]:
         halves, amounts = len(self._model.axis), np.minimum(amounts, 1)
-        solved = zip(_GROUPS, amounts[halves:].tolist(), self._solver.allowed[halves:], strict=True)
-        channels = {name: amount for group, amount, seen in solved if seen for name in group}
+        totals, seen = amounts[halves:] @ _MEMBERS, self._solver.allowed[halves:] @ _MEMBERS
+        channels = {WEIGHTS[slot]: min(totals[slot], 1.0) for slot in np.flatnonzero(seen)}
         # Lids differ too much between faces for a rig to tell that an eye is quite shut.
         for name in channels.keys() & {f"EyeBlink{side}" for side in SIDES}:
             channels[name] += (1 - channels[name]) * smoothstep((scores[SLOT[name]] - 0.6) / 0.35)
         gui, names = self._model.gui(amounts[:halves]), self._model.rig.gui_names
         controls = {names[axis]: gui[axis] for axis in np.flatnonzero(gui)}
         return {"channels": channels, "controls": controls}
+
+
+def _amounts(scores: Floats) -> Floats:
+    """The scores as amounts of the groups. What both sides share goes to their pair."""
+    shared = np.where(_MEMBERS[_PAIRED], scores, 1).min(axis=1)
+    amounts: Floats = _MEMBERS @ (scores - shared @ _MEMBERS[_PAIRED]) / _MEMBERS.sum(axis=1)
+    amounts[_PAIRED] = shared
+    return amounts
 
 
 def _pose(rig: Rig, mapping: Mapping, channels: tuple[str, ...]) -> Floats:
