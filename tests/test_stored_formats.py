@@ -7,7 +7,6 @@ binding_v1.npz is the demo head's, cut down to the jaw and two modes.
 import pytest
 
 from charface.calibration.store import load_profile
-from charface.pipeline.recipe import REVISION
 from charface.settings import load_settings
 from charface.solver.binding import load_binding
 from tests.support import ROOT, read_columns, tool
@@ -15,15 +14,12 @@ from tests.support import ROOT, read_columns, tool
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
-def test_a_take_gives_the_numbers_that_it_gave_or_says_that_it_will_not(tmp_path):
-    result = tool("convert", FIXTURES / "take_v1.mcap", "-o", tmp_path / "out.csv", "--fps", 5)
+def test_a_take_gives_the_numbers_that_it_gave(tmp_path):
+    tool("convert", FIXTURES / "take_v1.mcap", "-o", tmp_path / "out.csv", "--fps", 5)
     then, now = read_columns(FIXTURES / "take_v1.csv"), read_columns(tmp_path / "out.csv")
     assert list(now) == list(then)
-    if REVISION == 1:
-        for name in then:
-            assert now[name] == pytest.approx(then[name], abs=1e-6), "raise recipe.REVISION"
-    else:
-        assert "processes differently" in result.stderr
+    for name in then:
+        assert now[name] == pytest.approx(then[name], abs=1e-6)
 
 
 def test_settings_a_mapping_and_a_profile_open():
