@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from charface.channels import HEAD, POSE, Floats, widened
 from charface.errors import CharfaceError
-from charface.pipeline.head import quaternion
+from charface.geometry.rotations import quaternion
 from charface.pipeline.recipe import Recipe
 
 

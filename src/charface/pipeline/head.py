@@ -5,42 +5,11 @@ roll toward the right shoulder. Quaternions are (w, x, y, z) in character space:
 """
 
 from dataclasses import dataclass, field
-from math import asin, atan2, cos, sin
 
+from charface.geometry.rotations import Quaternion, angles_between, quaternion
 from charface.pipeline.derived import smoothstep
 
-Quaternion = tuple[float, float, float, float]
-
 REST_FRAMES = 30
-
-
-def quaternion(yaw: float, pitch: float, roll: float) -> Quaternion:
-    """Rz(yaw) Rx(-pitch) Ry(-roll)."""
-    cz, sz = cos(yaw / 2), sin(yaw / 2)
-    cx, sx = cos(pitch / 2), -sin(pitch / 2)
-    cy, sy = cos(roll / 2), -sin(roll / 2)
-    return (
-        cz * cx * cy - sz * sx * sy,
-        cz * sx * cy - sz * cx * sy,
-        cz * cx * sy + sz * sx * cy,
-        cz * sx * sy + sz * cx * cy,
-    )
-
-
-def _angles_between(rest: Quaternion, now: Quaternion) -> list[float]:
-    """Yaw, pitch and roll of rest^-1 now: the turn as seen from the resting head."""
-    a, b, c, d = rest
-    e, f, g, h = now
-    w = a * e + b * f + c * g + d * h
-    x = a * f - b * e - c * h + d * g
-    y = a * g + b * h - c * e - d * f
-    z = a * h - b * g + c * f - d * e
-    down = 2 * (w * x + y * z)
-    return [
-        atan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z)),
-        -asin(down if -1 < down < 1 else round(down)),
-        -atan2(2 * (w * y - x * z), 1 - 2 * (x * x + y * y)),
-    ]
 
 
 @dataclass(slots=True)
@@ -76,4 +45,4 @@ class HeadRest:
         self.rotation = quaternion(*self.angles)
 
     def relative(self, yaw: float, pitch: float, roll: float) -> list[float]:
-        return _angles_between(self.rotation, quaternion(yaw, pitch, roll))
+        return angles_between(self.rotation, quaternion(yaw, pitch, roll))

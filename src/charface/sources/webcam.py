@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from charface.channels import HEAD, RAW, SLOT, WEIGHTS, Floats
+from charface.geometry.rotations import camera_angles
 from charface.pipeline.derived import smoothstep
 from charface.pipeline.solved import Solved
 from charface.sources.livelink import BadPacket, FrameTime, Packet, not_finite
@@ -95,12 +96,7 @@ def picture_channels(picture: Picture) -> Floats | None:
     # The score for mouthClose hardly moves, but the landmarks show whether the lips meet.
     apart = smoothstep((lip_gap(points) - _LIPS_MET) / (_LIPS_APART - _LIPS_MET))
     channels[SLOT["MouthClose"]] = channels[SLOT["JawOpen"]] * (1 - apart)
-    rotation = np.frombuffer(picture.matrix, "<f4").reshape(4, 4).tolist()
-    channels[HEAD] = (  # of R = Ry(yaw) Rx(-pitch) Rz(roll)
-        math.atan2(rotation[0][2], rotation[2][2]),
-        math.atan2(rotation[1][2], math.hypot(rotation[1][0], rotation[1][1])),
-        math.atan2(rotation[1][0], rotation[1][1]),
-    )
+    channels[HEAD] = camera_angles(np.frombuffer(picture.matrix, "<f4").reshape(4, 4).tolist())
     return channels
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from charface.channels import Floats
-from charface.pipeline.head import Quaternion
+from charface.geometry.rotations import Quaternion
 from charface.pipeline.recipe import Recipe
 from charface.sources.livelink import Packet
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from charface.channels import HEAD, Floats, Source
-from charface.pipeline.head import quaternion
+from charface.geometry.rotations import quaternion
 from charface.pipeline.pipeline import Pipeline
 from charface.pipeline.recipe import Recipe
 from charface.sources.events import SECOND

@@ -1,0 +1,51 @@
+"""Conversions between angles, quaternions and matrices. Angles are in radians.
+
+Yaw turns a character to its left, pitch then lifts its face, and roll then tips it toward its right
+shoulder. *Character space* has Z up, and the character faces -Y. *Camera space* has X right, Y up
+and Z toward the camera, and the character faces the camera.
+
+The functions on single rotations use `math`: they run for every packet, and NumPy is slower there.
+"""
+
+from collections.abc import Sequence
+from math import asin, atan2, cos, hypot, sin
+
+Quaternion = tuple[float, float, float, float]  # w, x, y, z
+
+
+def quaternion(yaw: float, pitch: float, roll: float) -> Quaternion:
+    """The rotation by these angles in character space: Rz(yaw) Rx(-pitch) Ry(-roll)."""
+    cz, sz = cos(yaw / 2), sin(yaw / 2)
+    cx, sx = cos(pitch / 2), -sin(pitch / 2)
+    cy, sy = cos(roll / 2), -sin(roll / 2)
+    return (
+        cz * cx * cy - sz * sx * sy,
+        cz * sx * cy - sz * cx * sy,
+        cz * cx * sy + sz * sx * cy,
+        cz * sx * sy + sz * cx * cy,
+    )
+
+
+def angles_between(rest: Quaternion, now: Quaternion) -> list[float]:
+    """Yaw, pitch and roll of rest^-1 now, in character space: the turn as seen from `rest`."""
+    a, b, c, d = rest
+    e, f, g, h = now
+    w = a * e + b * f + c * g + d * h
+    x = a * f - b * e - c * h + d * g
+    y = a * g + b * h - c * e - d * f
+    z = a * h - b * g + c * f - d * e
+    down = 2 * (w * x + y * z)
+    return [
+        atan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z)),
+        -asin(down if -1 < down < 1 else round(down)),
+        -atan2(2 * (w * y - x * z), 1 - 2 * (x * x + y * y)),
+    ]
+
+
+def camera_angles(rows: Sequence[Sequence[float]]) -> tuple[float, float, float]:
+    """Yaw, pitch and roll of a 3 x 3 or 4 x 4 in camera space: Ry(yaw) Rx(-pitch) Rz(roll)."""
+    return (
+        atan2(rows[0][2], rows[2][2]),
+        atan2(rows[1][2], hypot(rows[1][0], rows[1][1])),
+        atan2(rows[1][0], rows[1][1]),
+    )
