@@ -44,9 +44,7 @@ def main(folder):
     lids = Skin(rig, vertices=np.arange(2168))
     (posing,) = medians(100, lambda: lids.pose(gui))
     note = f"{posing / dense:.2f} x the dense product"
-    report(
-        f"2,168 vertices on {len(lids._skeleton.joints)} joints", posing, "ms", most=1, note=note
-    )
+    report(f"2,168 vertices on {len(lids._joints.kept)} joints", posing, "ms", most=1, note=note)
 
     marks = Skin(rig, vertices=dice.choice(24049, 478, replace=False))
     nudged = [gui, *(gui + 1e-3 * np.eye(len(gui), dtype="f4"))]

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.report import report
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.solver.binding import binding_for
@@ -62,7 +62,7 @@ def speed():
 
 
 def side_by_side(name, clip, folder):
-    head, rows = Head(Rig.load()), []
+    head, rows = HeadMesh(Rig.load()), []
     for image, *both in zip(pictures(DATA / "webcam/video" / name), *clip[1:], strict=True):
         poses = (dict(zip(truth.RECIPE.controls, each, strict=True)) for each in both)
         heads = [portrait(head, head.pose(head.rig.gui_of(pose)), 288)[..., ::-1] for pose in poses]

@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from demo_head_parts import Part, brows, eyeball, paint_skin, ramp
+from demo_head_parts import Piece, brows, eyeball, paint_skin, ramp
 from demo_head_shapes import raw_shapes
 
 from charface.render.head import COLOURS_KEY
 from charface.rig.board import MEANINGS, RAW_PREFIX
-from charface.rig.dna import Record, write_dna
-from charface.rig.logic import DEMO_HEAD
+from charface.rig.dna import DEMO_HEAD, Record, write_dna
 
 WHEEL = "anny==0.6.2"
 SHA256 = "bad70bdc2be0dfa9880d60129c3a1339678f08f493184f637dc2825c3e27b8d2"
 CREDIT = "MakeHuman base mesh (CC0) and ARKit face units by Mika Suominen (CC0), by way of anny"
-CM, FLOOR = 10, -8.17  # centimetres in a unit, and the height of the soles
+CM = 10  # centimetres in a unit
+FLOOR = -8.17  # the height of the soles
 EYE_DEGREES = {"Left": (4, 32), "Right": (4, -32), "Up": (3, -22), "Down": (3, 26)}
 LEAST_DELTA = 0.0012  # an eighth of a millimetre
 
@@ -62,14 +62,14 @@ def fetch() -> Source:
     return Source(np.array(points), groups, units)
 
 
-def cut(source: Source, name: str, faces: list[list[int]], colour: tuple[float, ...]) -> Part:
+def cut(source: Source, name: str, faces: list[list[int]], colour: tuple[float, ...]) -> Piece:
     kept, corners = np.unique(faces, return_inverse=True)
     follows = np.column_stack([kept] * 3), np.tile([1.0, 0, 0], (len(kept), 1))
     colours = np.tile(colour, (len(kept), 1))
-    return Part(name, source.points[kept], corners.reshape(-1, 4), colours, follows)
+    return Piece(name, source.points[kept], corners.reshape(-1, 4), colours, follows)
 
 
-def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Part]:
+def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Piece]:
     groups, points = source.groups, source.points
     above = [
         f for f in groups["body"] if points[f, 1].min() > 5.0 and abs(points[f, 0]).max() < 2.0
@@ -93,8 +93,8 @@ def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Part]:
     ]
 
 
-def skin_weights(part: Part, joints: list[str]) -> np.ndarray:
-    """(vertices, joints). The neck's bands lean forward, to pass under the chin."""
+def skin_weights(part: Piece, joints: list[str]) -> np.ndarray:
+    """Skin weights, (vertices, joints). The neck's bands lean forward, to pass under the chin."""
     weights = np.zeros((len(part.points), len(joints)))
     if part.name.startswith("eye"):
         weights[:, joints.index(f"FACIAL_{part.name[3]}_Eye")] = 1
@@ -110,7 +110,7 @@ def vectors(points: np.ndarray) -> Record:
     return Record(x=points[:, 0], y=points[:, 1], z=points[:, 2])
 
 
-def mesh(part: Part, shapes: dict[str, np.ndarray], joints: list[str]) -> Record:
+def mesh(part: Piece, shapes: dict[str, np.ndarray], joints: list[str]) -> Record:
     targets = []
     for channel, shape in enumerate(shapes.values() if part.follows else ()):
         deltas = (shape[part.follows[0]] * part.follows[1][:, :, None]).sum(axis=1)

@@ -7,12 +7,14 @@ from PIL import Image, ImageDraw
 
 from charface.channels import POSE, SLOT, WEIGHTS
 from charface.pipeline.derived import derive
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.settings import Settings
 
-SIZE, COLUMNS, CROP = 330, 10, (68, 85, 262, 300)
+SIZE = 330  # pixels
+COLUMNS = 10
+CROP = (68, 85, 262, 300)
 FACES = {name: {name: 1.0} for name in WEIGHTS} | {
     "MouthClose": {"JawOpen": 0.6, "MouthClose": 0.6},
     "rest": {},
@@ -25,7 +27,7 @@ FACES = {name: {name: 1.0} for name in WEIGHTS} | {
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    head, recipe = Head(Rig.load()), Settings().recipe()
+    head, recipe = HeadMesh(Rig.load()), Settings().recipe()
     width, height = CROP[2] - CROP[0], CROP[3] - CROP[1]
     sheet = Image.new("RGB", (COLUMNS * width, -(-len(FACES) // COLUMNS) * height))
     for number, (label, channels) in enumerate(FACES.items()):

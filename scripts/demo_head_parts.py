@@ -4,12 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-SKIN, LIPS, MOUTH = (0.86, 0.66, 0.56), (0.74, 0.4, 0.4), (0.25, 0.07, 0.08)
-HAIR, WHITE, IRIS, PUPIL = (0.22, 0.15, 0.11), (0.95, 0.93, 0.9), (0.3, 0.45, 0.5), (0.02,) * 3
+SKIN = (0.86, 0.66, 0.56)
+LIPS = (0.74, 0.4, 0.4)
+MOUTH = (0.25, 0.07, 0.08)
+HAIR = (0.22, 0.15, 0.11)
+WHITE = (0.95, 0.93, 0.9)
+IRIS = (0.3, 0.45, 0.5)
+PUPIL = (0.02, 0.02, 0.02)
 LIP_LINE = 6.615  # the height at which the lips meet
 
 
-class Part(NamedTuple):
+class Piece(NamedTuple):
+    """One mesh of the head, before it has shapes or weights."""
+
     name: str
     points: np.ndarray
     faces: np.ndarray  # quads
@@ -58,20 +65,20 @@ def grid(rows: int, columns: int, wrap: bool = False) -> np.ndarray:
     return np.stack(corners, axis=-1).reshape(-1, 4)
 
 
-def eyeball(name: str, centre: np.ndarray) -> Part:
-    """Rings about the line of sight, doubled where the colour changes."""
+def eyeball(name: str, centre: np.ndarray) -> Piece:
+    """An eyeball: rings about the line of sight, doubled where the colour changes."""
     rings = {0.1: PUPIL, 9: PUPIL, 10.5: IRIS, 18: IRIS, 23: (0.16, 0.25, 0.3), 25: WHITE}
     rings |= dict.fromkeys((35, 47, 60, 75, 95, 120), WHITE)
     out, around = np.meshgrid(np.radians(list(rings)), np.arange(20) * np.pi / 10, indexing="ij")
     unit = np.stack([np.sin(out) * np.cos(around), np.sin(out) * np.sin(around), np.cos(out)], -1)
     colours = np.repeat(list(rings.values()), 20, axis=0)
-    return Part(
+    return Piece(
         name, centre + 0.138 * unit.reshape(-1, 3), grid(len(rings), 20, True), colours, None
     )
 
 
-def brows(points: np.ndarray, quads: np.ndarray) -> Part:
-    """Two strips that lie just off the skin, and move with it."""
+def brows(points: np.ndarray, quads: np.ndarray) -> Piece:
+    """The brows: two strips that lie just off the skin, and move with it."""
     along, across = np.meshgrid(np.linspace(0, 1, 14), (-1, 0, 1), indexing="ij")
     width = 0.03 * (1 - 0.8 * along**2) * (0.55 + 0.45 * ramp(along, 0, 0.12))
     height = 7.455 + 0.05 * np.sin(np.pi * along**1.3) - 0.012 * along + across * width
@@ -79,4 +86,4 @@ def brows(points: np.ndarray, quads: np.ndarray) -> Part:
     corners, shares = front_hits(points, quads, np.vstack([left, left * (-1, 1)]))
     placed = (points[corners] * shares[:, :, None]).sum(axis=1) + np.array([0, 0, 0.018])
     faces = np.vstack([grid(14, 3), grid(14, 3)[:, ::-1] + len(left)])
-    return Part("brows", placed, faces, np.tile(HAIR, (len(placed), 1)), (corners, shares))
+    return Piece("brows", placed, faces, np.tile(HAIR, (len(placed), 1)), (corners, shares))

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from charface.rig import Skin
-from charface.rig.dna import Record, read_dna, write_dna
-from charface.rig.logic import DEMO_HEAD
+from charface.rig.dna import DEMO_HEAD, Record, read_dna, write_dna
 
 
 def vectors(points):

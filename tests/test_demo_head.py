@@ -8,12 +8,11 @@ from PIL import Image
 
 from charface.channels import WEIGHTS, opposite
 from charface.client import Client
-from charface.render.head import Head
-from charface.render.raster import rasterise
+from charface.geometry.raster import rasterise
+from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.board import MEANINGS
-from charface.rig.dna import read_dna, write_dna
-from charface.rig.logic import DEMO_HEAD
+from charface.rig.dna import DEMO_HEAD, read_dna, write_dna
 from tests.staging import DEFAULT, RAW, controls, perform
 from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, tool, write_app_csv
 from tests.webcam_truth import opencv, pictures
@@ -21,7 +20,7 @@ from tests.webcam_truth import opencv, pictures
 
 @pytest.fixture(scope="module")
 def head():
-    return Head(Rig.load())
+    return HeadMesh(Rig.load())
 
 
 def motion(head, **channels):

@@ -9,10 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from charface.errors import CharfaceError
 from charface.rig import Rig, Skin
-from charface.rig.dna import Record, read_dna, write_dna
-from charface.rig.logic import DEMO_HEAD
-from charface.rig.rbf import Solver
-from charface.rig.skeleton import stacked
+from charface.rig.dna import DEMO_HEAD, Record, read_dna, stacked, write_dna
+from charface.rig.rbf import RbfSolver
 from tests.blenders import run_in_blender
 from tests.rigs import expression, with_geometry
 from tests.support import data
@@ -56,7 +54,9 @@ def test_an_rbf_solver_measures_the_part_of_a_turn_that_it_should(distance):
     vars(record).update(threshold=0, kind=0, fixed_radius=1, normalise=0, kernel=2, axis=1)
     record.distance = distance
     controls = np.append((swing * twist).as_quat(), 0)[:, None].astype("f4")
-    Solver(record, [Record(scale=1, gates=[], outputs=[4], weights=[1])], degrees=False)(controls)
+    RbfSolver(record, [Record(scale=1, gates=[], outputs=[4], weights=[1])], degrees=False)(
+        controls
+    )
     assert controls[4, 0] == pytest.approx(1 - angle, abs=1e-3)
 
 
@@ -106,6 +106,18 @@ def test_a_refusal_names_its_cause(tmp_path, content, words):
         Skin(Rig.load(tmp_path / "head.dna"))
 
 
+def test_the_meshes_load_after_the_working_folder_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(DEMO_HEAD.parent)
+    rig = Rig.load(DEMO_HEAD.name)
+    monkeypatch.chdir(tmp_path)
+    assert np.array_equal(Skin(rig).neutral, Skin(Rig.load()).neutral)
+
+
+@pytest.mark.parametrize("nothing", [None, ""])
+def test_no_path_means_the_demo_head(nothing):
+    assert Rig.load(nothing).path == DEMO_HEAD
+
+
 @pytest.fixture(scope="module")
 def mangled(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "mangled.dna"
@@ -130,7 +142,7 @@ def test_a_subset_or_region_matches_the_whole_and_needs_fewer_joints(meshed):
     gui = expression(rig, np.random.default_rng(1))
     region = Skin.region(rig, rig.joint_names[:128], threshold=0.99)
     assert set(range(100)) <= set(region.vertices)
-    assert len(region._skeleton.joints) < 140
+    assert len(region._joints.kept) < 140
     for part in (region, Skin(rig, vertices=[7, 3, 7])):
         assert np.allclose(part.pose(gui), Skin(rig).pose(gui)[part.vertices], atol=1e-3)
 

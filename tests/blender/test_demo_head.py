@@ -11,9 +11,9 @@ from tests.support import PROGRAMS
 
 BY_OUR_RIG = """
 import sys, numpy as np
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.rig import Rig
-head, given = Head(Rig.load()), np.load(sys.argv[1])
+head, given = HeadMesh(Rig.load()), np.load(sys.argv[1])
 np.save(sys.argv[2], head.pose([given[name] for name in head.rig.gui_names], given["turn"]))
 """
 

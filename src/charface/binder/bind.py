@@ -7,13 +7,13 @@ import numpy as np
 from PIL.Image import Image
 
 from charface.binder.locate import check_picture, locate, make_up
-from charface.binder.studio import Scene, framed, photographer
-from charface.channels import Floats, axis_region
+from charface.binder.synthetic import Scene, framed, photographer
+from charface.channels import axis_region
 from charface.errors import CharfaceError
+from charface.geometry.align import align, tilt
+from charface.geometry.arrays import Array, Floats, Indices
 from charface.pipeline.mapping import Mapping
-from charface.render.head import Head
-from charface.rig.steps import Array, Indices
-from charface.solver.align import align, tilt
+from charface.render.head import HeadMesh
 from charface.solver.binding import Binding, fingerprint
 from charface.solver.model import LandmarkModel
 from charface.sources.webcam import eye_span
@@ -31,9 +31,16 @@ _LOCATING_POSES: tuple[dict[str, float], ...] = (
 
 
 def bind(
-    head: Head, mapping: Mapping, model_file: Path, pictures: int, progress: Callable[[float], None]
+    head: HeadMesh,
+    mapping: Mapping,
+    model_file: Path,
+    pictures: int,
+    progress: Callable[[float], None],
 ) -> tuple[Binding, Image]:
-    """`mapping` fits the rig. It supplies the poses in which real faces use several controls."""
+    """Make a binding from this many `pictures`, and a picture to check it by.
+
+    `mapping` fits the rig. It supplies the poses in which real faces use several controls.
+    """
     rig = head.rig
     constants = rig.gui_of(mapping.constants)
     channels = {name: rig.gui_of(weights) for name, weights in mapping.channels.items()}
@@ -60,8 +67,10 @@ def bind(
 
 
 def _find_landmarks(
-    head: Head, poses: Floats, shoot: Shoot
+    head: HeadMesh, poses: Floats, shoot: Shoot
 ) -> tuple[int, Indices, Array, Array, Image]:
+    """The skin mesh, its landmarks' vertices and shares, the colours, and the check picture."""
+
     def look(colours: Array) -> Floats:
         (seen,) = shoot([Scene(colours, poses, None)])
         if np.isnan(seen).any():
@@ -72,7 +81,7 @@ def _find_landmarks(
         return seen
 
     skin = max(head.parts, key=lambda part: len(part.colours))
-    own = head.vertices_of(skin)
+    own = skin.span
     views, colours = [framed(head, head.pose(gui)) for gui in poses], head.colours.copy()
     if not np.ptp(skin.colours, axis=0).any():
         colours[own] = make_up(views[0][own], skin.skin.triangles, skin.colours, look(colours)[0])
@@ -84,14 +93,14 @@ def _find_landmarks(
 
 
 def _visible_halves(model: LandmarkModel) -> Floats:
-    """Those that move a landmark on the skin, or the eyes."""
+    """Mark the halves of axes that move a landmark on the skin, or the eyes."""
     regions = [axis_region(model.rig.gui_names[axis]) for axis in model.axis]
     moves = np.abs(model.slopes_at_rest).max(axis=1) > _LEAST_MOTION * eye_span(model.neutral)
     return np.array([r == "gaze" or bool(r and m) for r, m in zip(regions, moves, strict=True)])
 
 
 def _some_poses(model: LandmarkModel, halves: Floats, blends: Floats, seed: int) -> Floats:
-    """By turns, a few halves of axes and a few of the mapping's channels."""
+    """A scene's random poses: by turns, a few halves of axes and a few mapped channels."""
     dice, amounts = np.random.default_rng([seed, 1]), np.zeros((_SCENE, len(halves)))
     alone = np.eye(len(halves))[np.flatnonzero(halves)]
     for row in range(2, _SCENE):
@@ -104,7 +113,7 @@ def _some_poses(model: LandmarkModel, halves: Floats, blends: Floats, seed: int)
 def _measure(
     model: LandmarkModel, halves: Floats, poses: Floats, seen: Floats
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """A binding's rest, stability, responses, drift and modes. `seen` is (scenes, 12, 478, 3)."""
+    """Fit rest, stability, responses, drift and modes to `seen`, (scenes, 12, 478, 3)."""
     found = np.asarray(np.isfinite(seen).all(axis=(2, 3)))
     usable = found[:, 1:] & found[:, :1]
     if usable.mean() < 0.5:
@@ -114,16 +123,18 @@ def _measure(
         rests = [align(seen[s, 0], model.neutral, stability)[0] for s in usable.nonzero()[0]]
         pairs = [align(*pair, stability) for pair in zip(seen[:, 1:][usable], rests, strict=True)]
         moved = np.array([points for points, _ in pairs]) - rests
-        unrest = (moved**2).sum(axis=2).mean(axis=0) / eye_span(model.neutral) ** 2
-        stability = (unrest + 2.5e-5) ** -2
+        variance = (moved**2).sum(axis=2).mean(axis=0) / eye_span(model.neutral) ** 2
+        stability = (variance + 2.5e-5) ** -2
     amounts = model.halves(poses)
-    bends = np.array([model.move(gui).ravel() for gui in poses]) - amounts @ model.slopes_at_rest
-    effects = moved.reshape(len(poses), -1) - bends
+    nonlinear = (
+        np.array([model.move(gui).ravel() for gui in poses]) - amounts @ model.slopes_at_rest
+    )
+    effects = moved.reshape(len(poses), -1) - nonlinear
     causes = np.hstack([amounts * halves, [tilt(turn) for _, turn in pairs]])
     ridge = np.diag([1.0] * len(halves) + [0.1] * 3 + [0.01] * 3)
     fit = np.linalg.solve(causes.T @ causes + ridge, causes.T)
     slopes = fit @ effects
-    # Each picture's error had it been left out: few pictures must not look like a sure fit.
+    # Leave-one-out errors, so that few pictures do not look like a close fit.
     errors = (effects - causes @ slopes) / (1 - np.einsum("pc,cp->p", causes, fit))[:, None]
     _, sizes, directions = np.linalg.svd(errors, full_matrices=False)
     modes = (sizes[:, None] * directions)[:_MODES] / np.sqrt(len(poses))

@@ -1,13 +1,11 @@
-"""Finds MediaPipe's landmarks on a head's skin. Points are as `studio.framed` gives them."""
+"""Finds MediaPipe's landmarks on a head's skin. Points are as `synthetic.framed` gives them."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.spatial import KDTree
 
-from charface.channels import Floats
-from charface.render.picture import Look, draw, project
-from charface.render.raster import rasterise
-from charface.rig.steps import Array, Indices
+from charface.geometry.arrays import Array, Floats, Indices
+from charface.geometry.raster import Look, draw, project, rasterise
 
 _SIZE = 768
 _GRID = np.array([(a, b, 4 - a - b) for a in range(5) for b in range(5 - a)], "f4") / 4
@@ -24,8 +22,12 @@ _UPPER_LIDS = (
     (33, 246, 161, 160, 159, 158, 157, 173, 133),
     (263, 466, 388, 387, 386, 385, 384, 398, 362),
 )
-_MOUTH_CORNERS, _MOUTH_DEPTH = (61, 291), 0.05
-_LIP_COLOUR, _HAIR_COLOUR, _MOUTH_COLOUR = (0.68, 0.36, 0.37), (0.2, 0.14, 0.11), (0.25, 0.08, 0.08)
+_MOUTH_CORNERS = (61, 291)
+
+_MOUTH_DEPTH = 0.05  # picture heights behind the lips
+_LIP_COLOUR = (0.68, 0.36, 0.37)
+_HAIR_COLOUR = (0.2, 0.14, 0.11)
+_MOUTH_COLOUR = (0.25, 0.08, 0.08)
 
 
 def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[Indices, Array]:
@@ -50,7 +52,7 @@ def locate(views: list[Array], triangles: Indices, landmarks: Floats) -> tuple[I
 
 
 def make_up(skin: Array, triangles: Indices, colours: Array, landmarks: Floats) -> Array:
-    """Lips, brows, lashes and a dark mouth. On a bare head MediaPipe barely sees a wink."""
+    """Paint lips, brows, lashes and a dark mouth: on a bare head MediaPipe barely sees a wink."""
     marks = [tuple(point) for point in _pixels(landmarks).tolist()]
     lips, hair = (Image.new("L", (_SIZE, _SIZE)) for _ in range(2))
     ImageDraw.Draw(lips).polygon([marks[each] for each in _LIPS], 255)
@@ -71,7 +73,7 @@ def make_up(skin: Array, triangles: Indices, colours: Array, landmarks: Floats) 
 def check_picture(
     views: list[Array], triangles: Indices, colours: Array, seen: Floats, bound: list[Array]
 ) -> Image.Image:
-    """Each pose with MediaPipe's landmarks as white rings, and the bound points in green."""
+    """Draw each pose with MediaPipe's landmarks as white rings, and the bound points in green."""
     sheet = Image.new("RGB", (_SIZE * len(views), _SIZE))
     for number, view in enumerate(views):
         picture = Image.fromarray(draw(view, triangles, colours, _SIZE, Look()))

@@ -26,7 +26,7 @@ from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.fitting import fit_mapping
 from charface.paths import why_unwritable
-from charface.rig.logic import DEMO_HEAD, Rig
+from charface.rig import Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
 from charface.solver.binding import binding_for
 from charface.sources import demo as demo_source
@@ -164,7 +164,7 @@ def _check_solvable(settings: Settings) -> None:
             "--solve needs --webcam: a phone sends no landmarks. For a take, use 'charface convert "
             "--solve'; one that was solved live replays that way."
         )
-    binding_for(Rig.load(settings.dna or DEMO_HEAD))
+    binding_for(Rig.load(settings.dna))
 
 
 def _webcam_job(webcam: Webcam) -> Job | None:

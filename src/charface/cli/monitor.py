@@ -18,9 +18,8 @@ from charface.cli.common import new_app, run
 from charface.cli.reading import DnaOption
 from charface.cli.remote import Connect, address
 from charface.errors import CharfaceError, printable
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.rig import Rig
-from charface.rig.logic import DEMO_HEAD
 from charface.settings import load_settings
 from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
@@ -53,7 +52,7 @@ def monitor(
     http = http or daemon.target.port + 2
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     logging.getLogger("waitress").setLevel(logging.ERROR)
-    pages = create_app(Monitor(daemon, Head(Rig.load(dna or DEMO_HEAD))), http)
+    pages = create_app(Monitor(daemon, HeadMesh(Rig.load(dna))), http)
     try:
         server = create_server(pages, host="127.0.0.1", port=http, threads=8)
     except OSError:

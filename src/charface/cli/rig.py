@@ -25,11 +25,12 @@ from charface.errors import CharfaceError, printable
 from charface.finishing.finisher import Options, finish_one
 from charface.finishing.resample import parse_fps
 from charface.fitting import build_mapping, fit_mapping, mapping_text
+from charface.geometry.arrays import Pixels
 from charface.paths import replacing
-from charface.render.head import Head
-from charface.render.picture import Pixels, portrait
+from charface.render.head import HeadMesh
+from charface.render.picture import portrait
 from charface.rig import Rig
-from charface.rig.logic import DEMO_HEAD
+from charface.rig.dna import DEMO_HEAD
 from charface.settings import Settings, load_settings
 
 app = new_app()
@@ -46,15 +47,16 @@ def dna(
     ] = None,
 ) -> None:
     """Show a head's counts and controls, and how the mapping fits it."""
-    rig, given = Rig.load(file or DEMO_HEAD), load_settings(config).recipe().mapping
-    description = rig._dna["desc"]
-    lines = [f"{description.name}: DNA 2.{rig._dna['version']}, family {description.database}"]
+    rig, given = Rig.load(file), load_settings(config).recipe().mapping
+    layers = rig.logic.dna
+    description = layers.description
+    lines = [f"{description.name}: DNA 2.{layers.version}, family {description.database}"]
     counts = {
         "GUI controls": len(rig.gui_names),
         "raw controls": len(rig.raw_names),
-        "PSDs": rig._dna["bhvr"].psd_count,
-        "RBF solvers": len(rig._solvers),
-        "networks": len(rig._dna["mlbh"].networks),
+        "PSDs": layers.behaviour.psd_count,
+        "RBF solvers": len(layers.rbf.solvers),
+        "networks": len(layers.learnt.networks),
         "joints": len(rig.joint_names),
         "blend shape channels": len(rig.channel_names),
         "animated maps": len(rig.map_names),
@@ -102,7 +104,7 @@ def bind(
     if picture and picture.suffix.lower() != ".png":
         raise CharfaceError("-o names the picture to check, and must end in .png")
     rig, done = Rig.load(file), [0.0]
-    head = Head(rig)
+    head = HeadMesh(rig)
     if pictures < 1200:
         typer.echo("Warning: so few pictures only try it out, and give false motion.", err=True)
     fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
@@ -165,7 +167,7 @@ def render(
     kind, rate, settings = output.suffix.lower(), parse_fps(fps), load_settings(config)
     if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():
         raise CharfaceError("-o must end in .mp4, .gif or .png, and not be the input")
-    head = Head(Rig.load(dna or DEMO_HEAD))
+    head = HeadMesh(Rig.load(dna))
     overrides = replace(overrides_for(settings, bool(config), profile), rig=head.rig, solve=solve)
     options = Options(smoothing or ("offline" if solve else None), rate, overrides)
     with reading(source, settings=settings) as recording:

@@ -4,11 +4,15 @@ Yaw turns a character to its left, pitch then lifts its face, and roll then tips
 shoulder. *Character space* has Z up, and the character faces -Y. *Camera space* has X right, Y up
 and Z toward the camera, and the character faces the camera.
 
-The functions on single rotations use `math`: they run for every packet, and NumPy is slower there.
+What runs for every packet uses `math`: on a single rotation, NumPy is slower.
 """
 
 from collections.abc import Sequence
 from math import asin, atan2, cos, hypot, sin
+
+import numpy as np
+
+from charface.geometry.arrays import Array, Floats
 
 Quaternion = tuple[float, float, float, float]  # w, x, y, z
 
@@ -49,3 +53,27 @@ def camera_angles(rows: Sequence[Sequence[float]]) -> tuple[float, float, float]
         atan2(rows[1][2], hypot(rows[1][0], rows[1][1])),
         atan2(rows[1][0], rows[1][1]),
     )
+
+
+def quaternion_root(turn: Quaternion, parts: int) -> Quaternion:
+    """The rotation that makes up `turn` when it is applied `parts` times."""
+    w, x, y, z = turn
+    sine = hypot(x, y, z)
+    half = atan2(sine, w) / parts
+    scale = sin(half) / max(sine, 1e-12)
+    return cos(half), x * scale, y * scale, z * scale
+
+
+def quaternion_matrix(w: float, x: float, y: float, z: float) -> Floats:
+    """The 3 x 3 of a quaternion of any length."""
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.asarray(np.eye(3) + 2 * (w * cross + cross @ cross) / (x * x + y * y + z * z + w * w))
+
+
+def euler_matrices(angles: Array) -> Array:
+    """The matrices Rz Ry Rx, (n, 3, 3), of angles about x, y and z, (n, 3)."""
+    (cx, cy, cz), (sx, sy, sz) = np.cos(angles.T), np.sin(angles.T)
+    sxsy, cxsy = sx * sy, cx * sy
+    rows = [cy * cz, sxsy * cz - cx * sz, cxsy * cz + sx * sz]
+    rows += [cy * sz, sxsy * sz + cx * cz, cxsy * sz - sx * cz, -sy, sx * cy, cx * cy]
+    return np.array(rows).T.reshape(-1, 3, 3)

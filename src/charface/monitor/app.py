@@ -11,9 +11,10 @@ from charface.channels import WEIGHTS, region
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.finishing.export import write_controls_header
+from charface.geometry.raster import Look
 from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.render.picture import framing
 from charface.wire.connection import Connection
 
@@ -23,7 +24,7 @@ _POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none
 
 
 class Monitor:
-    def __init__(self, daemon: Connection, head: Head) -> None:
+    def __init__(self, daemon: Connection, head: HeadMesh) -> None:
         self._daemon, self._head, self._feed = daemon, head, Feed(daemon)
         self._centre, self._span = framing(head)
         self._calibration: CalibrationSession | None = None
@@ -46,6 +47,7 @@ class Monitor:
         return {
             "triangles": self._head.triangles.ravel().tolist(),
             "colours": self._head.colours.ravel().astype(float).round(3).tolist(),
+            "look": Look()._asdict(),
             "regions": [(name, region(name)) for name in WEIGHTS],
         }
 

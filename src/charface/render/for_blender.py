@@ -10,17 +10,20 @@ import math
 
 import numpy as np
 
-from charface.render.head import Head
+from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.board import rows_by_raw
-from charface.rig.skeleton import Skeleton, stacked
+from charface.rig.dna import stacked
+from charface.rig.joints import Joints
 
 _TO_BLENDER = np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)], np.float32) / 100
 
 
 def demo_head_npz() -> bytes:
+    """The demo head's mesh, shapes, joints and drivers, as the bytes of an .npz."""
     rig = Rig.load()
-    head, behaviour, rows = Head(rig), rig._dna["bhvr"], rows_by_raw(rig)
+    dna = rig.logic.dna
+    head, behaviour, rows = HeadMesh(rig), dna.behaviour, rows_by_raw(rig)
 
     def factors(control: int) -> list[tuple[str, float]]:
         raws = behaviour.psds.column[behaviour.psds.row == control].tolist() or [control]
@@ -28,7 +31,7 @@ def demo_head_npz() -> bytes:
 
     shapes = np.zeros((len(rig.channel_names), *head.neutral.shape), np.float32)
     weights, faces, start = np.zeros((len(head.neutral), len(rig.joint_names))), [], 0
-    for mesh in rig._meshes:
+    for mesh in rig.logic.meshes:
         for target in mesh.targets:
             shapes[target.channel, start + target.vertices] = stacked(target.deltas)
         vertices = start + np.repeat(np.arange(len(mesh.skin.counts)), mesh.skin.counts)
@@ -44,14 +47,14 @@ def demo_head_npz() -> bytes:
         for group in behaviour.groups
         for output, row in zip(group.outputs.tolist(), group.values.reshape(2, -1), strict=True)
     ]
-    parents = ["", *(rig.joint_names[parent] for parent in rig._dna["defn"].parents[1:])]
+    parents = ["", *(rig.joint_names[parent] for parent in dna.definition.parents[1:])]
     layout = {
         "bones": sorted({name[:-3] for name in rig.gui_names}),
         "joints": list(zip(rig.joint_names, parents, strict=True)),
         "shapes": list(zip(rig.channel_names, map(factors, behaviour.channels.input), strict=True)),
         "turns": turns,
     }
-    skeleton = Skeleton(rig._dna, np.arange(len(rig.joint_names)))
+    joints = Joints(dna, np.arange(len(rig.joint_names)))
     np.savez_compressed(
         packed := io.BytesIO(),
         layout=json.dumps(layout),
@@ -60,6 +63,6 @@ def demo_head_npz() -> bytes:
         colours=head.colours,
         shapes=shapes @ _TO_BLENDER,
         weights=weights,
-        joints=skeleton.bind[skeleton.place, :3, 3] @ _TO_BLENDER,
+        joints=joints.skeleton.bind[joints.place[:-1], :3, 3] @ _TO_BLENDER,
     )
     return packed.getvalue()

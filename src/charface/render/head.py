@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from charface.errors import CharfaceError
+from charface.geometry.arrays import Array
+from charface.geometry.rotations import quaternion_root
 from charface.rig import Rig, Skin
-from charface.rig.skeleton import Skeleton
-from charface.rig.steps import Array, of_lod
+from charface.rig.joints import Joints
+from charface.rig.steps import of_lod
 
 COLOURS_KEY = "charface.colours."  # then a mesh's name; the value is RGB bytes in hex
 
@@ -18,62 +20,59 @@ _PLAIN = {"teeth": (0.88, 0.85, 0.78), "eye": (0.92, 0.9, 0.88), "": (0.8, 0.62,
 _LEFT_UP_FRONT = (0, 2, 4)
 
 
-class Part(NamedTuple):
+class MeshPart(NamedTuple):
+    """One of a head's meshes."""
+
     name: str
     skin: Skin
     colours: Array  # (vertices, 3), sRGB from 0 to 1
+    span: slice  # its vertices among the whole head's
 
 
-class Head:
-    """Its meshes end to end, in DNA's axes: X left, Y up, Z front."""
+class HeadMesh:
+    """A rig's visible meshes, end to end, in DNA's axes: X left, Y up, Z front."""
 
     def __init__(self, rig: Rig) -> None:
-        self.rig, description = rig, rig._dna["desc"]
+        self.rig, dna = rig, rig.logic.dna
+        description = dna.description
         if (description.x, description.y, description.z) != _LEFT_UP_FRONT:
             raise CharfaceError("This DNA's axes are not a MetaHuman's: X left, Y up, Z front")
         stored = {entry.key: entry.value for entry in description.metadata}
-        self.parts = []
-        for index in of_lod(rig._dna["defn"].lod_meshes, 0):
+        self.parts: list[MeshPart] = []
+        start = 0
+        for index in of_lod(dna.definition.lod_meshes, 0):
             name = rig.mesh_names[index]
             painted = stored.get(COLOURS_KEY + name)
             if painted or not any(word in name.lower() for word in _SEE_THROUGH):
                 skin = Skin(rig, int(index))
-                self.parts.append(Part(name, skin, _colours(name, skin.neutral, painted)))
+                span = slice(start, start := start + len(skin.neutral))
+                self.parts.append(MeshPart(name, skin, _colours(name, skin.neutral, painted), span))
         if not any(len(part.skin.triangles) for part in self.parts):
             raise CharfaceError(f"{rig.path} has no mesh to show. Export it with its geometry.")
-        starts = np.cumsum([0, *(len(part.colours) for part in self.parts)])
-        self.triangles = np.concatenate(
-            [part.skin.triangles + start for part, start in zip(self.parts, starts, strict=False)]
-        )
-        self._spans = {
-            part.name: slice(start, start + len(part.colours))
-            for part, start in zip(self.parts, starts, strict=False)
-        }
+        self.triangles = np.concatenate([p.skin.triangles + p.span.start for p in self.parts])
         self.colours = np.concatenate([part.colours for part in self.parts])
         self.neutral = np.concatenate([part.skin.neutral for part in self.parts])
         turned = {name[:-3] for name in rig.quaternion_names} & set(rig.joint_names)
-        joints = {name: rig.joint_names.index(name) for name in turned}
-        skeleton = Skeleton(rig._dna, np.array(list(joints.values()), int))
-        self._neck = {name: skeleton.bind[skeleton.place[j], :3, :3] for name, j in joints.items()}
-
-    def vertices_of(self, part: Part) -> slice:
-        return self._spans[part.name]
+        neck = {name: rig.joint_names.index(name) for name in turned}
+        joints = Joints(dna, np.array(list(neck.values()), int))
+        self._neck = {
+            name: joints.skeleton.bind[joints.place[j], :3, :3] for name, j in neck.items()
+        }
 
     def pose(self, gui: ArrayLike, turn: ArrayLike = (1, 0, 0, 0)) -> Array:
-        """(vertices, 3). `turn` is w, x, y, z in character space, and the neck shares it."""
+        """Positions, (vertices, 3). The neck shares `turn`: w, x, y, z in character space."""
         w, x, y, z = np.asarray(turn, float)
-        axis = np.array([x, z, -y])
-        half = np.arctan2(np.linalg.norm(axis), w) / max(len(self._neck), 1)
-        axis *= np.sin(half) / max(np.linalg.norm(axis), 1e-12)
-        shares = {name: [*(rest.T @ axis), np.cos(half)] for name, rest in self._neck.items()}
+        w, *axis = quaternion_root((w, x, z, -y), max(len(self._neck), 1))
+        shares = {name: [w, *(axis @ rest)] for name, rest in self._neck.items()}
         quaternions = [
-            shares.get(name[:-3], (0, 0, 0, 1))["xyzw".index(name[-1])]
+            shares.get(name[:-3], (1, 0, 0, 0))["wxyz".index(name[-1])]
             for name in self.rig.quaternion_names
         ]
         return np.concatenate([part.skin.pose(gui, quaternions) for part in self.parts])
 
 
 def _colours(name: str, neutral: Array, painted: str | None) -> Array:
+    """A mesh's vertex colours: those `painted` in the DNA, or plain ones by its name."""
     if painted and re.fullmatch(f"[0-9a-f]{{{6 * len(neutral)}}}", painted):
         return (np.frombuffer(bytes.fromhex(painted), np.uint8).reshape(-1, 3) / 255).astype("f4")
     kind = next(word for word in _PLAIN if word in name.lower())

@@ -9,8 +9,8 @@ from PIL import Image
 from charface.channels import Floats
 from charface.errors import CharfaceError
 from charface.finishing.curves import Curves
+from charface.geometry.arrays import Pixels
 from charface.paths import replacing
-from charface.render.picture import Pixels
 from charface.rig import Rig
 from charface.webcam.libraries import explain
 

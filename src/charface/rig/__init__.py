@@ -1,6 +1,6 @@
 """A MetaHuman's DNA, and RigLogic in NumPy. docs/rig.md shows how to use it."""
 
-from charface.rig.logic import Outputs, Rig
+from charface.rig.rig import Outputs, Rig
 from charface.rig.skin import Skin
 
 __all__ = ["Outputs", "Rig", "Skin"]

@@ -14,7 +14,7 @@ _COUNT = struct.Struct(">I")
 
 
 class Damaged(Exception):
-    pass
+    """A DNA contradicts itself. The caller adds the file's name."""
 
 
 class Sized(NamedTuple):
@@ -33,6 +33,8 @@ class Ragged(NamedTuple):
 
 
 class Reader:
+    """Decodes values from the front of some bytes."""
+
     def __init__(self, data: bytes | memoryview) -> None:
         self.data, self.at = memoryview(data), 0
 
@@ -43,7 +45,7 @@ class Reader:
         return self.data[self.at - size : self.at]
 
     def count(self, item_size: int = 0) -> int:
-        """A count of items, which must fit in what is left."""
+        """Read a count of items, which must fit in what is left."""
         count: int = _COUNT.unpack(self.take(4))[0]
         if count * item_size > len(self.data) - self.at:
             raise Damaged("a count is larger than the file")
@@ -83,7 +85,7 @@ class Reader:
 
 
 def _native(data: bytes | memoryview, code: str) -> Any:
-    """Floats as float32, and whole numbers in a type that arithmetic cannot overflow."""
+    """Decode floats as float32, and whole numbers as int64, so that sums cannot overflow."""
     numbers = np.frombuffer(data, f">{code}").astype(np.float32 if code == "f4" else np.int64)
     if code == "f4" and not np.isfinite(numbers).all():
         raise Damaged("it holds NaN or infinity")
@@ -91,7 +93,7 @@ def _native(data: bytes | memoryview, code: str) -> Any:
 
 
 def write(kind: Any, value: Any) -> bytes:
-    """A field that is absent, or None, is written as zero or empty."""
+    """Encode `value`. A field that is absent, or None, is written as zero or empty."""
     if kind is str:
         text = (value or "").encode()
         return _COUNT.pack(len(text)) + text

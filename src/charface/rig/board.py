@@ -5,7 +5,7 @@ The names are those of Epic Games' MetaHuman face board and raw controls.
 
 from typing import NamedTuple
 
-from charface.rig.logic import Rig
+from charface.rig.rig import Rig
 
 RAW_PREFIX = "CTRL_expressions."
 
@@ -51,7 +51,7 @@ MEANINGS = {
 
 
 class Row(NamedTuple):
-    """raw = slope * axis + cut"""
+    """A row of the GUI-to-raw table: raw = slope * axis + cut."""
 
     axis: str
     slope: float
@@ -63,7 +63,7 @@ class Row(NamedTuple):
 
 def rows_by_raw(rig: Rig) -> dict[str, list[Row]]:
     """The rig's GUI-to-raw table. Only a raw control with one row can be inverted."""
-    table, rows = rig._gui_table, {}  # type: ignore[var-annotated]
+    table, rows = rig.logic.dna.behaviour.gui_to_raw, {}  # type: ignore[var-annotated]
     for gui, raw, slope, cut in zip(table.input, table.output, table.slope, table.cut, strict=True):
         if slope:
             row = Row(rig.gui_names[gui], slope.item(), cut.item())

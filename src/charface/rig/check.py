@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 
 from charface.rig.binary import Damaged
-from charface.rig.dna import Record
+from charface.rig.dna import Dna, Record
 
 
-def unsupported_feature(dna: dict[str, Any]) -> str | None:
-    if dna["mlbe"].models or len(dna["mlbe"].joint_outputs):
+def unsupported_feature(layers: dict[str, Any]) -> str | None:
+    """The name of something in a file that charface does not run, if there is one."""
+    if layers["mlbe"].models or len(layers["mlbe"].joint_outputs):
         return "neural network graphs"
-    if dna["twsw"].twists or dna["twsw"].swings:
+    if layers["twsw"].twists or layers["twsw"].swings:
         return "twist and swing helper joints"
-    if any(joint.rotation for joint in dna["jbmd"]):
+    if any(joint.rotation for joint in layers["jbmd"]):
         return "joints that blend as quaternions"
     return None
 
 
-def check_behaviour(dna: dict[str, Any], controls: int) -> None:
-    names, behaviour, lods = dna["defn"], dna["bhvr"], dna["desc"].lods
+def check_behaviour(dna: Dna, controls: int) -> None:
+    """Raise `Damaged` unless the behaviour fits the definition, and this many `controls`."""
+    names, behaviour, lods = dna.definition, dna.behaviour, dna.description.lods
     raw = len(names.raw)
     _require(0 < lods <= 64, "the LOD count")
     _alike("the joints", names.joints, names.parents, *vars(names.translations).values())
@@ -40,8 +42,8 @@ def check_behaviour(dna: dict[str, Any], controls: int) -> None:
         _within("a joint group's output", group.outputs, 9 * len(names.joints))
         _require(len(group.values) == len(group.inputs) * len(group.outputs), "a joint group")
     _check_lod_map("the meshes", names.lod_meshes, len(names.meshes))
-    _check_networks(dna["mlbh"], controls)
-    _check_solvers(dna["rbfb"], dna["rbfe"], raw, controls)
+    _check_networks(dna.learnt, controls)
+    _check_solvers(dna.rbf, dna.rbf_controls, raw, controls)
 
 
 def _check_networks(learnt: Record, controls: int) -> None:
@@ -73,6 +75,7 @@ def _check_solvers(rbf: Record, extension: Record, raw: int, controls: int) -> N
 
 
 def check_mesh(mesh: Record, joints: int, channels: int) -> None:
+    """Raise `Damaged` unless the mesh fits a rig with this many `joints` and `channels`."""
     count = len(mesh.positions.x)
     _alike("a mesh's positions", *vars(mesh.positions).values())
     _require(len(mesh.skin.counts) in (0, count), "a mesh's skin")

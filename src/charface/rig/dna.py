@@ -4,15 +4,22 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import numpy as np
 
 from charface.errors import CharfaceError
+from charface.geometry.arrays import Array
 from charface.rig.binary import Damaged, Ragged, Reader, Sized, write
 
 Record = SimpleNamespace
+DEMO_HEAD = Path(__file__).with_name("demo_head.dna")
 MAX_BYTES = 2**30
 
-U16S, U32S, F32S, NAMES = ["u2"], ["u4"], ["f4"], [str]
+U16S = ["u2"]
+U32S = ["u4"]
+F32S = ["f4"]
+NAMES = [str]
 _VECTORS = {"x": F32S, "y": F32S, "z": F32S}
 _LOD_MAP = {"list_of_lod": U16S, "lists": [U16S]}
 _TABLE = {"input": U16S, "output": U16S} | dict.fromkeys(("start", "end", "slope", "cut"), F32S)
@@ -95,8 +102,33 @@ _FIRST_LAYERS = ("desc", "defn", "bhvr", "geom")  # these are at layer version 1
 _ENTRY = struct.Struct(">4sHHII")
 
 
+class Dna(NamedTuple):
+    """The layers that make a head's behaviour. `LAYERS` has each record's fields."""
+
+    path: Path  # absolute, since the meshes are read later
+    version: int  # the minor one
+    description: Record
+    definition: Record
+    behaviour: Record
+    learnt: Record  # neural networks
+    rbf: Record
+    rbf_controls: Record
+    convention: Record  # the order and signs of rotations
+
+    @classmethod
+    def from_layers(cls, path: Path, layers: dict[str, Any]) -> Self:
+        """Name the layers that `read_dna` gave."""
+        keys = "version", "desc", "defn", "bhvr", "mlbh", "rbfb", "rbfe", "dsce"
+        return cls(path.absolute(), *(layers[key] for key in keys))
+
+
+def stacked(vectors: Record) -> Array:
+    """A record's lists x, y and z as (n, 3)."""
+    return np.column_stack([vectors.x, vectors.y, vectors.z])
+
+
 def read_dna(path: Path, layers: Iterable[str] = LAYERS) -> dict[str, Any]:
-    """Only `layers` are loaded. One that the file lacks is empty, and "version" is the file's."""
+    """Read these `layers`, and the file's "version". A layer that the file lacks is empty."""
     try:
         with path.open("rb") as file:
             version, places = _read_index(file, path)
@@ -149,7 +181,7 @@ def _read_index(file: BinaryIO, path: Path) -> tuple[int, dict[str, tuple[int, i
 
 
 def _old_meshes(reader: Reader, layer_start: int) -> list[Record]:
-    """In 2.1 a mesh begins with the position of its end, not with its size."""
+    """Read 2.1's meshes, which begin with the position of their end, not with their size."""
     meshes = []
     for _ in range(reader.count(4)):
         end = reader.count() - layer_start
@@ -158,7 +190,7 @@ def _old_meshes(reader: Reader, layer_start: int) -> list[Record]:
 
 
 def write_dna(layers: dict[str, Any]) -> bytes:
-    """As version 2.5, or 2.7 if it has a later layer."""
+    """Encode `layers` as a file of version 2.5, or 2.7 if it has a later layer."""
     bodies = {name: write(LAYERS[name], layers[name]) for name in LAYERS if name in layers}
     version = 7 if bodies.keys() & {"mlbe", "dsce"} else 5
     parts = [b"DNA", struct.pack(">HHI", 2, version, len(bodies))]

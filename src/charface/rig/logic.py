@@ -1,50 +1,31 @@
-"""RigLogic: from face-board controls to joints, blend shape channels and animated maps."""
+"""RigLogic: from face-board controls to joints, blend shape channels and animated maps.
 
-import os
-from collections.abc import Mapping
+Arrays of controls are (controls, frames), in float32.
+"""
+
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from charface.errors import CharfaceError
+from charface.geometry.arrays import Array, Indices, Mask
 from charface.rig.binary import Damaged
-from charface.rig.check import check_behaviour, check_mesh, unsupported_feature
-from charface.rig.dna import LAYERS, Record, read_dna
-from charface.rig.rbf import Solver
-from charface.rig.steps import Array, JointMap, Psds, Table, count_of_lod, of_lod, run_network
-
-DEMO_HEAD = Path(__file__).with_name("demo_head.dna")
+from charface.rig.check import check_behaviour, check_mesh
+from charface.rig.dna import Dna, Record, read_dna
+from charface.rig.rbf import RbfSolver
+from charface.rig.steps import JointMap, Psds, Table, count_of_lod, of_lod, run_network
 
 
-class Outputs(NamedTuple):
-    """Flat float32 arrays, as RigLogic gives them. A batch has a row for each frame."""
+class RigLogic:
+    """A DNA, checked and prepared to run. `Rig`, `Skin` and the renderer share it."""
 
-    joints: Array  # nine offsets from neutral for each joint: translation, rotation, scale
-    channels: Array
-    maps: Array
-    raw: Array
-
-
-class Rig:
-    """A head's behaviour. Its meshes load when they are first used."""
-
-    def __init__(self, path: Path, dna: dict[str, Any]) -> None:
-        self.path, self._dna = path, dna
-        names, behaviour = dna["defn"], dna["bhvr"]
-        self.gui_names: list[str] = names.gui
-        self.raw_names: list[str] = names.raw
-        self.joint_names: list[str] = names.joints
-        self.channel_names: list[str] = names.channels
-        self.map_names: list[str] = names.maps
-        self.mesh_names: list[str] = names.meshes
-        self.lod_count: int = dna["desc"].lods
-        first_rbf = len(names.raw) + behaviour.psd_count + len(dna["mlbh"].controls)
-        extension, rbf = dna["rbfe"], dna["rbfb"]
-        self._size = first_rbf + len(extension.controls if extension.poses else rbf.poses)
-        check_behaviour(dna, self._size)
+    def __init__(self, dna: Dna) -> None:
+        self.dna = dna
+        names, behaviour, rbf, extension = dna.definition, dna.behaviour, dna.rbf, dna.rbf_controls
+        first_rbf = len(names.raw) + behaviour.psd_count + len(dna.learnt.controls)
+        self.control_count = first_rbf + len(extension.controls if extension.poses else rbf.poses)
+        check_behaviour(dna, self.control_count)
 
         self._gui_table = Table(behaviour.gui_to_raw, len(names.raw))
         self._psds = Psds(behaviour.psds)
@@ -55,7 +36,8 @@ class Rig:
             Record(scale=pose.scale, **vars(controls))
             for pose, controls in zip(rbf.poses, extension.poses or own_control, strict=True)
         ]
-        self._solvers = [Solver(each, poses, dna["desc"].angle_unit == 0) for each in rbf.solvers]
+        degrees = dna.description.angle_unit == 0
+        self._solvers = [RbfSolver(each, poses, degrees) for each in rbf.solvers]
         self._by_lod: dict[int, tuple[JointMap, Table]] = {}
         turning = [
             i for i, name in enumerate(names.raw) if name[-3:] in (".qx", ".qy", ".qz", ".qw")
@@ -69,112 +51,84 @@ class Rig:
         np.minimum.at(self.gui_ranges[:, 0], self._gui_table.input, self._gui_table.low[:, 0])
         np.maximum.at(self.gui_ranges[:, 1], self._gui_table.input, self._gui_table.high[:, 0])
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str] = DEMO_HEAD) -> Self:
-        """Without a path, the demo head. Raises `CharfaceError` for a file that it cannot run."""
-        path = Path(path)
-        dna = read_dna(path, LAYERS.keys() - {"geom"})
-        if not dna["defn"].gui:
-            what = "a body DNA" if dna["defn"].joints else "empty"
-            raise CharfaceError(f"{path} is {what}: it has no face controls. Give the head's DNA.")
-        if feature := unsupported_feature(dna):
-            raise CharfaceError(f"{path} uses {feature}, which charface does not run")
-        try:
-            return cls(path, dna)
-        except Damaged as fault:
-            raise CharfaceError(f"{path} is damaged: {fault}") from None
-
-    def evaluate(
-        self, gui: ArrayLike, quaternions: ArrayLike | None = None, lod: int = 0
-    ) -> Outputs:
-        """`gui` is in the order of `gui_names`: one frame, or a row for each.
-
-        `quaternions` is in the order of `quaternion_names`, and None means rest. As in RigLogic,
-        a control outside its range counts as 0.
-        """
-        return self._outputs(self._raw(gui, quaternions), lod, np.ndim(gui) == 1)
-
-    def evaluate_raw(self, raw: ArrayLike, lod: int = 0) -> Outputs:
-        """The same from raw controls, in the order of `raw_names`."""
-        return self._outputs(_columns(raw, len(self.raw_names), "raw"), lod, np.ndim(raw) == 1)
-
-    def gui_of(self, controls: Mapping[str, float]) -> NDArray[np.float64]:
-        """`controls` in the order of `gui_names`, and 0 for the others. Unknown names are left."""
-        return np.array([controls.get(name, 0.0) for name in self.gui_names])
-
-    def _raw(self, gui: ArrayLike, quaternions: ArrayLike | None) -> Array:
-        raw = self._gui_table(_columns(gui, len(self.gui_names), "gui"))
+    def raw(self, gui: ArrayLike, quaternions: ArrayLike | None) -> Array:
+        """The raw controls, from arguments as `Rig.evaluate` takes them."""
+        raw = self._gui_table(columns(gui, len(self.gui_ranges), "gui"))
         turns = self._at_rest if quaternions is None else np.asarray(quaternions)
         if turns.ndim > 1 and turns.shape[-1] == 4 and len(self._at_rest) > 4:
             turns = turns.reshape(*turns.shape[:-2], -1)
-        raw[self._quaternion_slots] = _columns(turns, len(self._at_rest), "quaternions")
+        raw[self._quaternion_slots] = columns(turns, len(self._at_rest), "quaternions")
         return raw
 
-    def _controls(self, raw: Array, lod: int, slopes: Array | None = None) -> Array:
-        """Raw, PSD, network and RBF controls. `slopes` comes filled in for the raw ones."""
-        if not 0 <= lod < self.lod_count:
-            raise CharfaceError(f"This rig has LODs 0 to {self.lod_count - 1}, not {lod}")
-        controls = np.zeros((self._size, raw.shape[1]), np.float32)
+    def controls(self, raw: Array, lod: int, slopes: Array | None = None) -> Array:
+        """The raw, PSD, network and RBF controls. It also completes `slopes`, from `raw_slopes`."""
+        if not 0 <= lod < (lods := self.dna.description.lods):
+            raise CharfaceError(f"This rig has LODs 0 to {lods - 1}, not {lod}")
+        controls = np.zeros((self.control_count, raw.shape[1]), np.float32)
         controls[: len(raw)] = raw
-        learnt = self._dna["mlbh"]
-        for network in of_lod(learnt.lod_networks, lod):
-            run_network(learnt.networks[network], controls, slopes)
-        for index in of_lod(self._dna["rbfb"].lod_solvers, lod):
+        for network in of_lod(self.dna.learnt.lod_networks, lod):
+            run_network(self.dna.learnt.networks[network], controls, slopes)
+        for index in of_lod(self.dna.rbf.lod_solvers, lod):
             self._solvers[index](controls, slopes)
         self._psds(controls)
         if slopes is not None:
             self._psds.slopes(controls, slopes)
         return controls
 
-    def _controls_and_slopes(
-        self, gui: ArrayLike, raw: Array, lod: int, downward: NDArray[np.bool_] | None
-    ) -> tuple[Array, Array]:
-        values = _columns(gui, len(self.gui_names), "gui")
+    def raw_slopes(self, gui: ArrayLike, downward: Mask | None) -> Array:
+        """One frame's derivatives, (controls, GUI controls), with only the raw rows filled in."""
+        values = columns(gui, len(self.gui_ranges), "gui")
         if downward is not None and np.shape(downward) != (len(values),):
             raise CharfaceError(f"downward needs true or false for each of {len(values)} controls")
         down = (values[:, 0] >= self.gui_ranges[:, 1]) | (
             False if downward is None else np.asarray(downward, bool)
         )
-        slopes = np.zeros((self._size, len(values)), np.float32)
-        slopes[: len(raw)] = self._gui_table.slopes(values, down)
-        return self._controls(raw, lod, slopes), slopes
+        slopes = np.zeros((self.control_count, len(values)), np.float32)
+        slopes[: len(self.dna.definition.raw)] = self._gui_table.slopes(values, down)
+        return slopes
 
-    def _channel_sources(self, lod: int) -> tuple[Any, Any]:
+    def channel_sources(self, lod: int) -> tuple[Indices, Indices]:
         """The channels of this LOD, and the control that each one copies."""
-        channels = self._dna["bhvr"].channels
+        channels = self.dna.behaviour.channels
         count = count_of_lod(channels.count_of_lod, lod)
         return channels.output[:count], channels.input[:count]
 
-    def _outputs(self, raw: Array, lod: int, single: bool) -> Outputs:
-        controls, behaviour = self._controls(raw, lod), self._dna["bhvr"]
+    def outputs(self, raw: Array, lod: int) -> tuple[Array, Array, Array]:
+        """The joints' offsets, the blend shape channels and the animated maps."""
+        controls, names, behaviour = (
+            self.controls(raw, lod),
+            self.dna.definition,
+            self.dna.behaviour,
+        )
         if lod not in self._by_lod:
-            joints, rows = len(self.joint_names), count_of_lod(behaviour.maps.rows_of_lod, lod)
+            joints, rows = len(names.joints), count_of_lod(behaviour.maps.rows_of_lod, lod)
             self._by_lod[lod] = (
                 JointMap(behaviour.groups, lod, np.arange(joints), joints),
-                Table(behaviour.maps.table, len(self.map_names), rows),
+                Table(behaviour.maps.table, len(names.maps), rows),
             )
         joint_map, map_table = self._by_lod[lod]
-        channels = np.zeros((len(self.channel_names), raw.shape[1]), np.float32)
-        written, read = self._channel_sources(lod)
+        channels = np.zeros((len(names.channels), raw.shape[1]), np.float32)
+        written, read = self.channel_sources(lod)
         channels[written] = controls[read]
-        arrays = joint_map(controls), channels, map_table(controls), raw
-        return Outputs(*(array[:, 0] if single else array.T for array in arrays))
+        return joint_map(controls), channels, map_table(controls)
 
     @cached_property
-    def _meshes(self) -> list[Record]:
-        meshes: list[Record] = read_dna(self.path, ["geom"])["geom"][: len(self.mesh_names)]
+    def meshes(self) -> list[Record]:
+        """The DNA's meshes, read and checked when they are first used."""
+        path, names = self.dna.path, self.dna.definition
+        meshes: list[Record] = read_dna(path, ["geom"])["geom"][: len(names.meshes)]
         if not meshes:
-            raise CharfaceError(f"{self.path} has no mesh. Export the DNA with its geometry.")
+            raise CharfaceError(f"{path} has no mesh. Export the DNA with its geometry.")
         try:
             for mesh in meshes:
-                check_mesh(mesh, len(self.joint_names), len(self.channel_names))
+                check_mesh(mesh, len(names.joints), len(names.channels))
         except Damaged as fault:
-            raise CharfaceError(f"{self.path} is damaged: {fault}") from None
+            raise CharfaceError(f"{path} is damaged: {fault}") from None
         return meshes
 
 
-def _columns(values: ArrayLike, count: int, what: str) -> Array:
-    """(count, frames), from one frame or from a row for each."""
+def columns(values: ArrayLike, count: int, what: str) -> Array:
+    """`values` as (count, frames), from one frame or from a row for each."""
     array = np.asarray(values, np.float32)
     if array.ndim not in (1, 2) or array.shape[-1] != count:
         raise CharfaceError(f"{what} needs {count} values a frame, not the shape {array.shape}")

@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 
 from charface.errors import CharfaceError
+from charface.geometry.arrays import Array
 from charface.rig.dna import Record
-from charface.rig.steps import Array
 
-_EUCLIDEAN, _QUATERNION, _SWING, _TWIST = range(4)
+# A solver's measure of distance. 2 is the swing.
+_EUCLIDEAN = 0
+_QUATERNION = 1
+_TWIST = 3
 _POWERS = {2: 1, 3: 3, 4: 5}  # of the linear, cubic and quintic kernels
 
 
-class Solver:
+class RbfSolver:
+    """Called on the controls, it writes those of its poses. Its quaternions are DNA's: xyzw."""
+
     def __init__(self, solver: Record, poses: list[Record], degrees: bool) -> None:
         """`poses` are all of the rig's, each with scale, gates, outputs and weights."""
         self._solver = solver
@@ -47,7 +52,7 @@ class Solver:
         controls[self._outputs] = self._shares @ weights
 
     def _carry_slopes(self, weights: Any, controls: Array, slopes: Array) -> None:
-        """A head's solvers read the neck, so face controls reach them only through gates."""
+        """Differentiate through the gates: a head's solvers read the neck, not face controls."""
         if slopes[self._solver.inputs].any():
             raise CharfaceError("An RBF solver reads face controls: charface has no derivative")
         by_pose = np.zeros((len(weights), slopes.shape[1]))
@@ -59,7 +64,7 @@ class Solver:
         slopes[self._outputs] = self._shares @ by_pose
 
     def _reduce(self, rows: Any) -> Any:
-        """(n, inputs) as it is, or as (n, quaternions, xyzw) with only the part that counts."""
+        """Keep what the distance measures: (n, inputs) as it is, or as (n, quaternions, xyzw)."""
         rows, distance = rows.astype(float), self._solver.distance
         if distance == _EUCLIDEAN:
             return rows
@@ -80,7 +85,7 @@ class Solver:
         return part
 
     def _distances(self, points: Any) -> Any:
-        """(poses, points)"""
+        """The distance from each pose to each point, (poses, points)."""
         if self._solver.distance == _EUCLIDEAN:
             return np.linalg.norm(self._targets[:, None] - points, axis=2)
         cosines = 2 * np.einsum("pqi,nqi->pnq", self._targets, points) ** 2 - 1

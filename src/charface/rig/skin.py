@@ -5,13 +5,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from charface.errors import CharfaceError, nearest
-from charface.rig.dna import Record
-from charface.rig.logic import Rig
-from charface.rig.skeleton import Skeleton, quaternion_matrix, stacked
-from charface.rig.steps import Array, Indices, JointMap
+from charface.geometry.arrays import Array, Floats, Indices, Mask
+from charface.geometry.mesh import triangulate
+from charface.geometry.rotations import quaternion_matrix
+from charface.geometry.skinning import Skinning, transform_each
+from charface.rig.dna import Record, stacked
+from charface.rig.joints import Joints
+from charface.rig.rig import Rig
+from charface.rig.steps import JointMap
 
 
 class Skin:
@@ -25,7 +29,7 @@ class Skin:
     ) -> None:
         from scipy import sparse  # slow to import, and a rig alone does not need it
 
-        self._rig, self._lod, self._mesh = rig, lod, _find_mesh(rig, mesh)
+        self._logic, self._lod, self._mesh = rig.logic, lod, _find_mesh(rig, mesh)
         count = len(self._mesh.positions.x)
         self.vertices: Indices = np.arange(count) if vertices is None else np.asarray(vertices, int)
         if self.vertices.ndim != 1 or ((self.vertices < 0) | (self.vertices >= count)).any():
@@ -33,15 +37,14 @@ class Skin:
         self.neutral: Array = stacked(self._mesh.positions)[self.vertices]
 
         weights = _skin_weights(rig, self._mesh)[self.vertices]
-        self._skeleton = skeleton = Skeleton(rig._dna, np.unique(weights.indices))
-        self._weights = weights[:, skeleton.joints]
-        self._unskinned = np.flatnonzero(np.diff(self._weights.indptr) == 0)
-        groups = rig._dna["bhvr"].groups
-        self._joint_map = JointMap(groups, lod, skeleton.joints, len(rig.joint_names))
-        self._drivers = _driver_joints(rig, skeleton)
+        self._joints = Joints(rig.logic.dna, np.unique(weights.indices))
+        kept_joints, groups = self._joints.kept, rig.logic.dna.behaviour.groups
+        self._skinning = Skinning(weights[:, kept_joints])
+        self._joint_map = JointMap(groups, lod, kept_joints, len(rig.joint_names))
+        self._drivers = _driver_joints(rig, kept_joints)
 
         # (3 x vertices, controls): each target in the column of the control that its channel copies
-        control_of = dict(zip(*rig._channel_sources(lod), strict=True))
+        control_of = dict(zip(*rig.logic.channel_sources(lod), strict=True))
         targets = [target for target in self._mesh.targets if target.channel in control_of]
         rows = np.concatenate([np.zeros(0, int), *(target.vertices for target in targets)])
         columns = np.repeat(
@@ -50,7 +53,8 @@ class Skin:
         deltas = np.concatenate([np.zeros((0, 3), "f4"), *(stacked(t.deltas) for t in targets)])
         kept = np.isin(rows, self.vertices, kind="table")
         places = (3 * rows[kept, None] + np.arange(3)).ravel(), columns[kept].repeat(3).astype(int)
-        every = sparse.csr_array((deltas[kept].ravel(), places), (3 * count, rig._size))
+        shape = 3 * count, rig.logic.control_count
+        every = sparse.csr_array((deltas[kept].ravel(), places), shape)
         self._shapes = every[(3 * self.vertices[:, None] + np.arange(3)).ravel()].tocsc()
 
     @classmethod
@@ -69,79 +73,77 @@ class Skin:
 
     @cached_property
     def triangles(self) -> Indices:
-        """(n, 3) vertices of the whole mesh, with each polygon cut into a fan."""
+        """The whole mesh's triangles, (n, 3) vertices, with each polygon cut into a fan."""
         faces = self._mesh.faces
-        fans = np.maximum(faces.counts - 2, 0)
-        first = np.repeat(np.cumsum(faces.counts) - faces.counts, fans)
-        second = first + 1 + np.arange(fans.sum()) - np.repeat(np.cumsum(fans) - fans, fans)
-        corners = faces.corners[np.column_stack([first, second, second + 1])]
-        return np.asarray(self._mesh.layouts.position[corners])
+        return triangulate(faces.counts, self._mesh.layouts.position[faces.corners])
 
     def pose(self, gui: ArrayLike, quaternions: ArrayLike | None = None) -> Array:
-        """(vertices, 3) for one frame. `quaternions` also turn the neck and head joints."""
+        """One frame's positions, (vertices, 3). `quaternions` also turn the neck and head."""
         raw = self._raw(gui, quaternions)
-        controls = self._rig._controls(raw, self._lod)
-        world = self._skeleton.world(self._offsets(controls), self._turns(raw, quaternions))
-        return _apply(self._blend(world @ self._skeleton.unbind), self._shaped(controls))
+        controls = self._logic.controls(raw, self._lod)
+        world = self._joints.world(self._offsets(controls), self._turns(raw, quaternions))
+        return self._skinning.deform(world @ self._joints.skeleton.unbind, self._shaped(controls))
 
     def jacobian(
         self,
         gui: ArrayLike,
         quaternions: ArrayLike | None = None,
-        downward: NDArray[np.bool_] | None = None,
+        downward: Mask | None = None,
         only: Indices | None = None,
     ) -> Array:
-        """(vertices, 3, GUI controls): the exact derivative of `pose`, or `only` some columns.
+        """The exact derivative of `pose`, (vertices, 3, GUI controls), or `only` some columns.
 
         Where a control's effect has a corner, as at 0, it is the derivative upward: unless
         `downward` marks that control, or it is at its top.
         """
         from scipy import sparse
 
-        raw, skeleton, weights = self._raw(gui, quaternions), self._skeleton, self._weights
-        controls, slopes = self._rig._controls_and_slopes(gui, raw, self._lod, downward)
+        raw, joints, weights = self._raw(gui, quaternions), self._joints, self._skinning.weights
+        slopes = self._logic.raw_slopes(gui, downward)
+        controls = self._logic.controls(raw, self._lod, slopes)
         slopes = slopes if only is None else slopes[:, only]
         offsets, turns = self._offsets(controls), self._turns(raw, quaternions)
-        world = skeleton.world(offsets, turns)
-        skinning, count = world @ skeleton.unbind, slopes.shape[1]
+        world = joints.world(offsets, turns)
+        transforms, count = world @ joints.skeleton.unbind, slopes.shape[1]
         # Few controls depend on each GUI control, so the chain rule is a sparse product.
         entries = np.flatnonzero(slopes != 0)
         by_gui = sparse.csr_array(
             (slopes.ravel()[entries], np.divmod(entries, count)[::-1]), slopes.T.shape
         )
         rates = (by_gui @ self._dense_joint_map).T.copy().reshape(-1, 9, count)
-        velocities = skeleton.velocities(offsets, turns, world, rates)
+        velocities = joints.velocities(offsets, turns, world, rates)
 
         # Each influence carries its own copy of the vertex, and that point moves with its joint.
         shaped = np.repeat(self._shaped(controls), np.diff(weights.indptr), axis=0)
         carried = np.ones((len(shaped), 4), np.float32)
-        carried[:, :3] = _apply(skinning[weights.indices, :3], shaped)
+        carried[:, :3] = transform_each(transforms[weights.indices, :3], shaped)
         carried *= weights.data[:, None]
         places = (4 * weights.indices[:, None] + np.arange(4)).ravel(), 4 * weights.indptr
         points = sparse.csr_array((carried.ravel(), *places), (len(self.vertices), 4 * len(world)))
         moved: Array = (points @ velocities.reshape(-1, 3 * count)).reshape(-1, 3, count)
         reshaped = (self._shapes @ by_gui.T).toarray().reshape(moved.shape)
-        moved += self._blend(skinning)[:, :, :3] @ reshaped
+        moved += self._skinning.blend(transforms)[:, :, :3] @ reshaped
         return moved
 
     @cached_property
     def _dense_joint_map(self) -> Array:
-        """(controls, 9 x joints), so that a control's row can be picked out."""
-        return self._joint_map(np.eye(self._rig._size, dtype=np.float32)).T.copy()
+        """The joint matrix as (controls, 9 x joints), so that a control's row can be picked out."""
+        return self._joint_map(np.eye(self._logic.control_count, dtype=np.float32)).T.copy()
 
     def _raw(self, gui: ArrayLike, quaternions: ArrayLike | None) -> Array:
         if np.ndim(gui) != 1:
             raise CharfaceError("A skin is posed one frame at a time")
-        return self._rig._raw(gui, quaternions)
+        return self._logic.raw(gui, quaternions)
 
     def _offsets(self, controls: Array) -> Array:
         return self._joint_map(controls).reshape(-1, 9)
 
-    def _turns(self, raw: Array, quaternions: ArrayLike | None) -> dict[int, Any]:
+    def _turns(self, raw: Array, quaternions: ArrayLike | None) -> dict[int, Floats]:
         drivers = {} if quaternions is None else self._drivers
         return {joint: quaternion_matrix(*raw[slots, 0]) for joint, slots in drivers.items()}
 
     def _shaped(self, controls: Array) -> Array:
+        """The vertices with their blend shapes, before skinning."""
         active = np.flatnonzero(controls)
         if len(active) < len(controls) / 4:  # as on a real face
             deltas = self._shapes[:, active] @ controls[active, 0]
@@ -149,26 +151,16 @@ class Skin:
             deltas = self._shapes @ controls[:, 0]
         return np.asarray(self.neutral + deltas.reshape(-1, 3))
 
-    def _blend(self, skinning: Array) -> Array:
-        """(vertices, 3, 4)"""
-        blended: Array = (self._weights @ skinning[:, :3].reshape(-1, 12)).reshape(-1, 3, 4)
-        blended[self._unskinned] = np.eye(3, 4)
-        return blended
-
-
-def _apply(matrices: Array, points: Array) -> Array:
-    return np.asarray(np.einsum("vab,vb->va", matrices[:, :, :3], points) + matrices[:, :, 3])
-
 
 def _find_mesh(rig: Rig, mesh: int | str) -> Record:
-    names = rig.mesh_names[: len(rig._meshes)]
+    names = rig.mesh_names[: len(rig.logic.meshes)]
     if mesh not in names and mesh not in range(len(names)):
         raise CharfaceError(f"There is no mesh {mesh!r}. There is: {', '.join(names)}")
-    return rig._meshes[names.index(mesh) if isinstance(mesh, str) else mesh]
+    return rig.logic.meshes[names.index(mesh) if isinstance(mesh, str) else mesh]
 
 
 def _skin_weights(rig: Rig, mesh: Record) -> Any:
-    """(vertices, joints), sparse."""
+    """The mesh's skin weights, (vertices, joints), sparse."""
     from scipy import sparse
 
     count = len(mesh.positions.x)
@@ -177,10 +169,10 @@ def _skin_weights(rig: Rig, mesh: Record) -> Any:
     return sparse.csr_array((mesh.skin.weights, (rows, mesh.skin.joints)), shape)
 
 
-def _driver_joints(rig: Rig, skeleton: Skeleton) -> dict[int, list[int]]:
-    """For each joint of the skeleton that a quaternion turns: the raw slots of x, y, z and w."""
+def _driver_joints(rig: Rig, joints: Indices) -> dict[int, list[int]]:
+    """The raw slots of w, x, y and z, by place in `joints`, for those that a quaternion turns."""
     return {
-        place: [rig.raw_names.index(f"{name}.q{part}") for part in "xyzw"]
-        for place, name in enumerate(rig.joint_names[joint] for joint in skeleton.joints)
-        if all(f"{name}.q{part}" in rig.quaternion_names for part in "xyzw")
+        place: [rig.raw_names.index(f"{name}.q{part}") for part in "wxyz"]
+        for place, name in enumerate(rig.joint_names[joint] for joint in joints)
+        if all(f"{name}.q{part}" in rig.quaternion_names for part in "wxyz")
     }

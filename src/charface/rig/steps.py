@@ -6,15 +6,13 @@ A step's `slopes` carries derivatives through it, for one frame: (controls, GUI 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from charface.geometry.arrays import Array, Indices, Mask
 from charface.rig.dna import Record
-
-Array = NDArray[np.float32]
-Indices = NDArray[np.intp]
 
 
 def of_lod(lod_map: Record, lod: int) -> Any:
+    """The indices that a LOD map lists for `lod`."""
     return lod_map.lists[lod_map.list_of_lod[lod]] if lod < len(lod_map.list_of_lod) else []
 
 
@@ -44,8 +42,8 @@ class Table:
             outputs[self._driven] = np.add.reduceat(terms[self._order], self._starts).clip(0, 1)
         return outputs
 
-    def slopes(self, inputs: Array, downward: NDArray[np.bool_]) -> Array:
-        """(outputs, inputs). At a row's end the slope is one-sided: up, unless `downward`."""
+    def slopes(self, inputs: Array, downward: Mask) -> Array:
+        """Derivatives, (outputs, inputs). At a row's end they are upward, unless `downward`."""
         x, down = inputs[self.input], downward[self.input, None]
         moving = np.where(
             down, (self.low < x) & (x <= self.high), (self.low <= x) & (x < self.high)
@@ -57,7 +55,7 @@ class Table:
         slopes[(total < -1e-6) | (total > 1 + 1e-6)] = 0
         return slopes
 
-    def _first(self, applies: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def _first(self, applies: Mask) -> Mask:
         later, taken = self._later, applies.copy()
         while len(later) and (taken[later - 1] > taken[later]).any():
             taken[later] |= taken[later - 1]
@@ -100,6 +98,7 @@ class Psds:
 
 
 def run_network(network: Record, controls: Array, slopes: Array | None = None) -> None:
+    """Write a feed-forward network's outputs into `controls`, and into `slopes`."""
     x = controls[network.inputs]
     dx = None if slopes is None else slopes[network.inputs]
     for layer in network.layers:

@@ -10,9 +10,9 @@ import numpy as np
 from charface import paths
 from charface.documents import require_version
 from charface.errors import CharfaceError
+from charface.geometry.arrays import Array, Indices
 from charface.rig import Rig
-from charface.rig.logic import DEMO_HEAD
-from charface.rig.steps import Array, Indices
+from charface.rig.dna import DEMO_HEAD
 from charface.sources.webcam import LANDMARKS
 
 BINDING_VERSION = 1

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from charface.channels import Floats
+from charface.geometry.arrays import Floats
 
 _ROUNDS, _HASTY_ROUNDS = 60, 6
 _NEWCOMERS = 24  # variables let in at once; most of the rest lose their reason to come

@@ -17,12 +17,12 @@ from charface.channels import (
     opposite,
     region,
 )
+from charface.geometry.align import align, tilt
 from charface.pipeline.derived import smoothstep
 from charface.pipeline.mapping import Mapping
 from charface.pipeline.profile import Calibration, unpack_shape
 from charface.pipeline.recipe import Recipe
 from charface.rig import Rig
-from charface.solver.align import align, tilt
 from charface.solver.binding import Binding
 from charface.solver.model import LandmarkModel
 from charface.solver.rest import MOUTH_SHAPES, RestFinder

@@ -62,10 +62,10 @@ class LiveSolver:
 def _load(dna: str, recipe: Recipe) -> "FaceSolver":
     from threadpoolctl import threadpool_limits  # these are slow to import
 
-    from charface.rig.logic import DEMO_HEAD, Rig
+    from charface.rig import Rig
     from charface.solver.binding import binding_for
     from charface.solver.face import FaceSolver
 
     threadpool_limits(1)  # these matrices are too small to share out
-    rig = Rig.load(dna or DEMO_HEAD)
+    rig = Rig.load(dna)
     return FaceSolver(rig, binding_for(rig), recipe.mapping)

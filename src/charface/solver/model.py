@@ -7,9 +7,8 @@ one direction of one axis, from 0 to 1 at its end.
 import numpy as np
 from scipy import sparse
 
-from charface.channels import Floats
+from charface.geometry.arrays import Array, Floats, Indices
 from charface.rig import Rig, Skin
-from charface.rig.steps import Array, Indices
 
 
 class LandmarkModel:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from charface.channels import SIDES, SLOT, WEIGHTS, Floats
-from charface.solver.align import align
+from charface.geometry.align import align
 from charface.sources.webcam import Picture, eye_span, lip_gap, picture_channels
 
 # High scores for these are an expression on any face.

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from charface.channels import Floats
-from charface.rig.steps import Array
-from charface.solver.align import align, similarity_modes, tilt
+from charface.geometry.align import align, similarity_modes, tilt
+from charface.geometry.arrays import Array, Floats
 from charface.solver.model import LandmarkModel
 from charface.solver.step import Linear, Step
 

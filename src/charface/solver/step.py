@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from charface.channels import Floats
-from charface.rig.steps import Array
+from charface.geometry.arrays import Array, Floats
 from charface.solver.bounded import minimise
 
 _ROBUST_ROUNDS = 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from charface.channels import Source
 from charface.errors import CharfaceError
-from charface.rig.logic import DEMO_HEAD, Rig
+from charface.rig import Rig
 from charface.settings import Settings
 from charface.sources.events import SECOND
 from charface.stage.frame import Frame
@@ -59,7 +59,7 @@ class Timeline:
         if overrides.solve or (wanted and (overrides.replace or isinstance(recording, Video))):
             from charface.solver.offline import solving  # SciPy is slow to import
 
-            rig = overrides.rig or Rig.load(overrides.dna or DEMO_HEAD)
+            rig = overrides.rig or Rig.load(overrides.dna)
             self._events = solving(self._events, self.stage.recipe, rig, self._warn)
         self._unheeded: str | None = None
         self._by_name: dict[str, Track] = {}

@@ -2,7 +2,10 @@
 
 import { fit } from "./common.js";
 
-const VERTEX = `#version 300 es
+// Both shaders take their numbers from the server's `Look`, which also lights `charface render`.
+const float = (number) => number.toFixed(6);
+
+const vertexShader = ({ distance }) => `#version 300 es
 in vec3 position, normal, colour;
 uniform float aspect, orbit;
 out vec3 facing, tint;
@@ -10,19 +13,20 @@ void main() {
   mat3 turn = mat3(cos(orbit), 0, -sin(orbit), 0, 1, 0, sin(orbit), 0, cos(orbit));
   vec3 p = turn * position;
   vec2 scale = aspect > 1.0 ? vec2(1.0 / aspect, 1) : vec2(1, aspect);
-  gl_Position = vec4(6.0 * p.xy * scale, -p.z, 3.0 - p.z);
+  gl_Position = vec4(${float(2 * distance)} * p.xy * scale, -p.z, ${float(distance)} - p.z);
   facing = turn * normal;
   tint = colour;
 }`;
 
-const FRAGMENT = `#version 300 es
+const fragmentShader = ({ ambient, lights, contrast }) => `#version 300 es
 precision highp float;
 in vec3 facing, tint;
 out vec4 pixel;
 void main() {
   vec3 n = normalize(facing.z < 0.0 ? -facing : facing);
-  float light = 0.28 + max(dot(n, vec3(0.3, 0.42, 0.5)), 0.0) + max(dot(n, vec3(-0.2, 0.02, 0.22)), 0.0);
-  pixel = vec4(tint * pow(light, 0.7), 1);
+  float light = ${float(ambient)};
+  ${lights.map((toward) => `light += max(dot(n, vec3(${toward.map(float)})), 0.0);`).join("")}
+  pixel = vec4(tint * pow(light, ${float(contrast)}), 1);
 }`;
 
 function vertexNormals(p, triangles) {
@@ -45,9 +49,9 @@ export function headPainter(canvas, mesh) {
   const gl = canvas.getContext("webgl2");
   if (!gl) return null;
   const program = gl.createProgram();
-  for (const [kind, source] of [[gl.VERTEX_SHADER, VERTEX], [gl.FRAGMENT_SHADER, FRAGMENT]]) {
+  for (const [kind, source] of [[gl.VERTEX_SHADER, vertexShader], [gl.FRAGMENT_SHADER, fragmentShader]]) {
     const shader = gl.createShader(kind);
-    gl.shaderSource(shader, source);
+    gl.shaderSource(shader, source(mesh.look));
     gl.compileShader(shader);
     gl.attachShader(program, shader);
   }

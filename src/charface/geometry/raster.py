@@ -1,15 +1,55 @@
-"""A small depth-buffered rasteriser, for triangles with a colour at each corner."""
+"""Draws lit triangles with a depth buffer, and no GPU.
+
+A *view* is a mesh's points in picture heights from the middle: X right, Y up, Z toward the camera.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from charface.rig.steps import Array, Indices
+from charface.geometry.arrays import Array, Indices, Pixels
+from charface.geometry.mesh import vertex_normals
 
+_OVERSAMPLING = 2
 _PIXELS_AT_ONCE = 2_000_000
 
 
+class Look(NamedTuple):
+    """Lighting and lens. A point shows  colour tint (ambient + sum of Lambert terms)^contrast."""
+
+    lights: ArrayLike = ((0.3, 0.42, 0.5), (-0.2, 0.02, 0.22))  # toward each, by strength
+    ambient: float = 0.28
+    contrast: float = 0.7
+    tint: ArrayLike = 1.0
+    background: ArrayLike = (0.13, 0.14, 0.16)
+    distance: float = 3.0  # of the camera, in picture heights
+
+
+def project(view: Array, size: int, distance: float = Look().distance) -> Array:
+    """Points of a view in perspective, (n, 3): pixels right, pixels down, and nearness."""
+    zoom = distance / np.maximum(distance - view[:, 2], 0.1)
+    points = np.column_stack([0.5 + view[:, 0] * zoom, 0.5 - view[:, 1] * zoom, zoom])
+    return np.asarray(points * size, "f4")
+
+
+def draw(view: Array, triangles: Indices, colours: Array, size: int, look: Look) -> Pixels:
+    """A lit picture of a mesh, (size, size, 3) RGB. `colours`, (n, 3), are from 0 to 1."""
+    normals, fine = vertex_normals(view, triangles), size * _OVERSAMPLING
+    normals *= np.where(normals[:, 2:] < 0, -1, 1).astype("f4")  # either winding will do
+    lit = np.maximum(normals @ np.transpose(look.lights), 0).sum(axis=1, keepdims=True)
+    shaded = np.asarray(
+        colours * np.asarray(look.tint) * (look.ambient + lit) ** look.contrast, "f4"
+    )
+    canvas = np.tile(np.array(look.background, "f4"), (fine, fine, 1))
+    rasterise(project(view, fine, look.distance), triangles, shaded, canvas)
+    steps = range(_OVERSAMPLING)
+    total = sum(canvas[y::_OVERSAMPLING, x::_OVERSAMPLING] for y in steps for x in steps)
+    return np.asarray(np.clip(total * (255 / _OVERSAMPLING**2), 0, 255), np.uint8)
+
+
 def rasterise(points: Array, triangles: Indices, colours: Array, canvas: Array) -> None:
-    """Paint into `canvas`, (height, width, 3). `points` are x right, y down, and nearness."""
+    """Paint `canvas`, (height, width, 3), blending `colours`. `points` are as `project` gives."""
     height, width = canvas.shape[:2]
     corners = points[triangles]
     low = np.ceil(corners[:, :, :2].min(axis=1)).clip(0, (width, height)).astype(np.int32)

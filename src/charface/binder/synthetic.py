@@ -1,4 +1,4 @@
-"""Photographs a head and shows it to MediaPipe, in worker processes."""
+"""Renders synthetic pictures of a head and shows them to MediaPipe, in worker processes."""
 
 import contextlib
 import multiprocessing
@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from charface.channels import Floats
 from charface.errors import CharfaceError
-from charface.render.head import Head
-from charface.render.picture import Look, draw, framing
+from charface.geometry.arrays import Array, Floats
+from charface.geometry.raster import Look, draw
+from charface.geometry.rotations import euler_matrices
+from charface.render.head import HeadMesh
+from charface.render.picture import framing
 from charface.rig import Rig
-from charface.rig.steps import Array
 from charface.webcam.libraries import explain
 from charface.webcam.privacy import block_telemetry
 
@@ -33,15 +33,15 @@ class Scene(NamedTuple):
     seed: int | None  # None for the head as it is, plainly lit, and never turned
 
 
-def framed(head: Head, vertices: Array) -> Array:
-    """In picture heights from the middle of a close portrait."""
+def framed(head: HeadMesh, vertices: Array) -> Array:
+    """`vertices` as a view: in picture heights from the middle of a close portrait."""
     centre, span = framing(head)
     return np.asarray((vertices - centre) / (0.95 * span) + (0, 0.06, 0), "f4")
 
 
 @contextlib.contextmanager
 def photographer(dna: Path, model: Path) -> Iterator[Callable[[Iterable[Scene]], Iterator[Floats]]]:
-    """For each scene, (poses, 478, 3) in picture heights: y up, z to the camera, NaN if no face."""
+    """Give a function from scenes to their landmarks: views of (poses, 478, 3), NaN if no face."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     with multiprocessing.get_context("spawn").Pool(workers, _start_worker) as pool:
         yield lambda scenes: pool.imap(_shoot, ((dna, model, scene) for scene in scenes))
@@ -65,7 +65,7 @@ def _shoot(job: tuple[Path, Path, Scene]) -> Floats:
             from charface.webcam.landmarker import Landmarker
 
             threadpool_limits(1)
-            _worker.update(head=Head(Rig.load(dna)), landmarker=Landmarker(str(model)))
+            _worker.update(head=HeadMesh(Rig.load(dna)), landmarker=Landmarker(str(model)))
         except Exception as error:
             _worker.clear()
             raise CharfaceError(explain(error)) from None
@@ -76,7 +76,8 @@ def _shoot(job: tuple[Path, Path, Scene]) -> Floats:
     seen = []
     for number, gui in enumerate(scene.poses):
         angles = dice.uniform(-1, 1, 3) * _TURNS * (number > 0 and scene.seed is not None)
-        view = Rotation.from_euler("YXZ", angles, True).apply(framed(head, head.pose(gui)) + person)
+        pitch, yaw, roll = euler_matrices(np.diag(np.radians(angles[[1, 0, 2]])))
+        view = (framed(head, head.pose(gui)) + person) @ (yaw @ pitch @ roll).T
         face = _worker["landmarker"].find_in_still(
             draw(view.astype("f4"), head.triangles, scene.colours, SIZE, look)
         )

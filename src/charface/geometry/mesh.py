@@ -1,0 +1,21 @@
+"""Triangles and normals. A mesh is `points`, (n, 3), and `triangles`, (m, 3) indices of them."""
+
+import numpy as np
+
+from charface.geometry.arrays import Array, Indices
+
+
+def triangulate(counts: Indices, corners: Indices) -> Indices:
+    """Polygons cut into fans, (m, 3). `corners` has them end to end, and `counts` their sizes."""
+    fans = np.maximum(counts - 2, 0)
+    first = np.repeat(np.cumsum(counts) - counts, fans)
+    second = first + 1 + np.arange(fans.sum()) - np.repeat(np.cumsum(fans) - fans, fans)
+    return np.asarray(corners[np.column_stack([first, second, second + 1])])
+
+
+def vertex_normals(points: Array, triangles: Indices) -> Array:
+    """Unit normals, (n, 3), weighted by area. Seen from outside, corners run anticlockwise."""
+    first, second, third = points[triangles.T]
+    faces = np.cross(second - first, third - first).repeat(3, axis=0)
+    sums = np.column_stack([np.bincount(triangles.ravel(), f, len(points)) for f in faces.T])
+    return np.asarray(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-20), "f4")

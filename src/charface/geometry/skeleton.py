@@ -1,0 +1,66 @@
+"""A hierarchy of joints, and its forward kinematics. Transforms are 4 x 4 and act on columns."""
+
+import numpy as np
+
+from charface.errors import CharfaceError
+from charface.geometry.arrays import Array, Indices
+
+_DEEPEST = 256
+
+
+class Skeleton:
+    """Joints in any order, posed a level of the hierarchy at a time. It is quickest by depth."""
+
+    def __init__(self, parents: Indices, rest: Array) -> None:
+        """`parents` has -1 for a root. `rest`, (joints, 4, 4), is each in its parent's frame."""
+        self.parents, self.rest = parents, rest
+        depths = _depths(parents)
+        levels = [np.flatnonzero(depths == d) for d in range(1, depths.max(initial=0) + 1)]
+        self._levels = [(_slice_if_possible(level), parents[level]) for level in levels]
+        self.bind = self._chain(rest.copy())  # (joints, 4, 4): the rest pose in the world
+        if not np.isfinite(self.bind).all():
+            raise CharfaceError("its joints lie impossibly far apart")
+        self.unbind: Array = np.linalg.inv(self.bind.astype(float)).astype(np.float32)
+
+    def pose(self, turns: Array, shifts: Array | float = 0.0) -> Array:
+        """Each joint's world transform, (joints, 4, 4). Times `unbind`, it skins a mesh.
+
+        `turns`, (joints, 3, 3), rotate and scale each joint in its own frame at rest.
+        `shifts`, (joints, 3), move it in its parent's frame.
+        """
+        local = self.rest.copy()
+        local[:, :3, :3] = self.rest[:, :3, :3] @ turns
+        local[:, :3, 3] += shifts
+        return self._chain(local)
+
+    def inherit(self, values: Array) -> None:
+        """Add to each joint's row of `values`, in place, the rows of all its ancestors."""
+        for level, parents in self._levels:
+            values[level] += values[parents]
+
+    def _chain(self, transforms: Array) -> Array:
+        for level, parents in self._levels:
+            transforms[level] = transforms[parents] @ transforms[level]
+        return transforms
+
+
+def with_ancestors(parents: Indices, joints: Indices) -> Indices:
+    """`joints` and all their ancestors, each once, in order of depth."""
+    depths, needed = _depths(parents), np.zeros(len(parents), bool)
+    while len(joints := joints[joints >= 0]):
+        needed[joints], joints = True, parents[joints]
+    return np.flatnonzero(needed)[np.argsort(depths[needed], kind="stable")]
+
+
+def _depths(parents: Indices) -> Indices:
+    depths, ancestors = np.zeros(len(parents), np.intp), parents
+    for _ in range(_DEEPEST):
+        if not (climbing := ancestors >= 0).any():
+            return depths
+        depths += climbing
+        ancestors = np.where(climbing, parents[ancestors], -1)
+    raise CharfaceError("a joint is its own ancestor")
+
+
+def _slice_if_possible(rising: Indices) -> Indices | slice:
+    return slice(rising[0], rising[-1] + 1) if np.ptp(rising) < len(rising) else rising
