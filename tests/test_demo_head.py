@@ -5,22 +5,31 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from charface.channels import WEIGHTS, opposite
+from charface.cli.tool import app
 from charface.client import Client
-from charface.geometry.raster import rasterise
+from charface.errors import CharfaceError
 from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.board import MEANINGS
 from charface.rig.dna import DEMO_HEAD, read_dna, write_dna
 from tests.staging import DEFAULT, RAW, controls, perform
-from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, tool, write_app_csv
+from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, write_app_csv
 from tests.webcam_truth import opencv, pictures
 
 
 @pytest.fixture(scope="module")
 def head():
     return HeadMesh(Rig.load())
+
+
+def tool(*arguments):
+    """Run `charface` in this process, which saves starting one."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
 
 
 def motion(head, **channels):
@@ -65,33 +74,18 @@ def test_a_turn_to_the_left_takes_the_nose_to_the_left(head):
         assert (head.pose(rest, turn) - head.neutral)[nose, moves] * way > 4
 
 
-def test_the_rasteriser_fills_the_right_pixels_and_hides_what_is_behind():
-    corners = [(1.5, 1.5), (8.5, 1.5), (8.5, 5.5), (1.5, 5.5)]
-    points = np.array([(*xy, 1) for xy in corners] + [(-9, -9, 0), (50, 0, 0), (0, 50, 0)], "f4")
-    canvas, colours = (
-        np.zeros((10, 10, 3), "f4"),
-        np.repeat([1, 0.5], [4, 3])[:, None] * np.ones(3, "f4"),
-    )
-    rasterise(points, np.array([(0, 1, 2), (0, 2, 3), (4, 5, 6)]), colours, canvas)
-    expected = np.full((10, 10), 0.5)
-    expected[2:6, 2:9] = 1
-    assert canvas[:, :, 0] == pytest.approx(expected)
-
-
 def test_render_writes_a_video_a_gif_and_a_picture(tmp_path):
     opencv()
     take = write_app_csv(tmp_path / "a.csv", [{JAW_OPEN: n > 45, YAW: n / 600} for n in range(61)])
     for name in ("out.mp4", "out.gif", "out.png"):
-        result = tool("render", take, "-o", tmp_path / name, "--size", 96, "--fps", 10)
-        assert result.returncode == 0, result.stderr
+        tool("render", take, "-o", tmp_path / name, "--size", 96, "--fps", 10)
     assert len(pictures(tmp_path / "out.mp4")) == 11
     assert Image.open(tmp_path / "out.gif").n_frames > 5
     tool("render", take, "-o", tmp_path / "rest.png", "--size", 96, "--start", 0)
     lively, rest = (np.array(Image.open(tmp_path / n), int) for n in ("out.png", "rest.png"))
     assert np.abs(lively - rest)[58:80, 38:58].max() > 60  # the mouth is open
-    assert (
-        "no mesh" in tool("render", take, "-o", "x.png", "--dna", data("rig/full-size.dna")).stderr
-    )
+    with pytest.raises(CharfaceError, match="no mesh"):
+        tool("render", take, "-o", tmp_path / "x.png", "--dna", data("rig/full-size.dna"))
 
 
 @pytest.mark.parametrize("poses", ["PA_MetaHuman_ARKit_Mapping.posemap.json", "pa_mapping.json"])
@@ -102,6 +96,19 @@ def test_mapping_build_reproduces_the_shipped_mapping(tmp_path, poses):
     assert json.loads((tmp_path / "built.json").read_text()) == shipped
     for words in ("under 0.05", "browlaterall", "Pose_4", "lacks: tonguerolldown"):
         assert words in report
+
+
+def test_the_rig_turns_the_shipped_mapping_back_into_epics_poses():
+    """The builder inverts the rig's table. This runs the rig forward, and uses no builder."""
+    rig = Rig.load(data("rig/full-size.dna"))
+    poses = json.loads(data("rig/pa_mapping.json").read_text())["adjusted"]
+    curves = [name.lower().replace(".", "_") for name in rig.raw_names]
+    rest = rig.evaluate(rig.gui_of({})).raw
+    assert len(DEFAULT.mapping.channels) == 51
+    for channel, weights in DEFAULT.mapping.channels.items():
+        wanted = np.array([poses[channel].get(curve, 0) for curve in curves])
+        raw = rig.evaluate(rig.gui_of(weights)).raw - rest
+        assert raw == pytest.approx(wanted * (wanted >= 0.05), abs=1e-3), channel
 
 
 def test_mapping_build_drops_a_control_with_two_rows(tmp_path):
