@@ -10,9 +10,8 @@ from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
 from benchmarks.report import report
-from charface.solver.solve import Noise, Solver
 from tests.rigs import expression
-from tests.solver_truth import animator_take, demo_head, full_size, rms_mm
+from tests.solver_truth import animator_take, demo_head, full_size, rms_mm, sparse_solver
 
 CLEAN = 0.002  # cm: the noise that the solver is told of, where there is none
 
@@ -24,13 +23,14 @@ def timed(job, *arguments):
 
 def round_trips(model, landmarks, noise, count=200):
     """From cold, with the face turned, moved and scaled at random."""
-    solver, dice, rows = Solver(model, Noise(max(noise, CLEAN))), np.random.default_rng(1), []
+    solver, prior = sparse_solver(model, max(noise, CLEAN))
+    dice, rows = np.random.default_rng(1), []
     for _ in range(count):
         gui = expression(model.rig, dice, 6)
         points = landmarks(gui) + dice.normal(0, noise, model.neutral.shape)
         solver.forget()
         placed = Rotation.random(rng=dice).apply(points) * dice.uniform(0.5, 50) + 20
-        found, took = timed(solver.solve, placed)
+        found, took = timed(solver.solve, placed, prior)
         errors, off = np.abs(found.gui - gui), gui == 0
         fit = rms_mm(landmarks(found.gui), landmarks(gui))
         rows.append((errors[~off].mean(), np.count_nonzero(errors[off]), fit, took))
@@ -56,9 +56,9 @@ def peer(model, landmarks):
 
 
 def follow(model, landmarks, poses):
-    solver, rows = Solver(model, Noise(CLEAN)), []
+    (solver, prior), rows = sparse_solver(model, CLEAN), []
     for points in map(landmarks, poses):
-        found, took = timed(solver.solve, points)
+        found, took = timed(solver.solve, points, prior)
         rows.append((rms_mm(landmarks(found.gui), points), took))
     return np.array(rows).T
 
@@ -80,7 +80,7 @@ def main(folder):
     fits, warm = follow(model, landmarks, take)
     note = f"worst frame {fits.max():.3f}; {np.median((np.abs(take) > 0.05).sum(1)):.0f} active"
     report("Animator take, landmark RMS", np.sqrt(np.mean(fits**2)), "mm", most=0.1, note=note)
-    note = f"mean {warm.mean():.1f}; {scipy / np.median(warm):.0f} x as fast as SciPy's"
+    note = f"mean {warm.mean():.1f}"
     report("warm, MetaHuman size, median", np.median(warm), "ms", most=15, note=note)
 
     names = model.rig.gui_names
@@ -89,7 +89,7 @@ def main(folder):
     poses = [model.rig.gui_of(dict(zip(names, gui, strict=True))) for gui in take]
     fits, warm = follow(model, landmarks, np.clip(poses, *model.rig.gui_ranges.T))
     report("demo head, Animator take RMS", np.sqrt(np.mean(fits**2)), "mm")
-    note = f"mean {warm.mean():.1f}; {peer(model, landmarks) / np.median(warm):.0f} x SciPy's"
+    note = f"mean {warm.mean():.1f}"
     report("warm, demo head, median", np.median(warm), "ms", most=5, note=note)
 
 

@@ -33,13 +33,17 @@ def judge(name, trial):
     report(
         f"{name}: error below the scores'", 100 * (1 - solved / scores), "%", least=20, note=note
     )
+    note = f"the scores: {trial.skin_error(trial.scores):.2f}"
+    note += f"; a face at rest: {trial.skin_error(0 * trial.scores):.2f}"
+    note += f"; the true controls: {trial.skin_error(trial.truth):.2f}"
+    report("  error of the skin's motion", trial.skin_error(trial.solved), "mm", note=note)
     ours, theirs = trial.correlations(trial.solved), trial.correlations(trial.scores)
     note = f"the scores: {np.mean(list(theirs.values())):.2f}"
     report("  mean correlation", np.mean(list(ours.values())), least=0.7, note=note)
     for label, slot in (("cheekPuff", truth.PUFF), ("noseSneer", truth.SNEER)):
         if slot in ours:
             on = trial.truth[:, slot] > 0
-            size, flat = (c[on, slot].sum() / trial.truth[on, slot].sum() for c in trial[:0:-1])
+            size, flat = (c[on, slot].sum() / trial.truth[on, slot].sum() for c in trial[2:0:-1])
             note = f"at {size:.0%} of its size; the scores: {flat:.0%}"
             report(f"  {label}, correlation", ours[slot], note=note)
 

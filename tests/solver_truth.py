@@ -10,6 +10,7 @@ from charface.rig import Rig, Skin
 from charface.rig.board import rows_by_raw
 from charface.solver.binding import binding_for
 from charface.solver.model import LandmarkModel
+from charface.solver.solve import Noise, Prior, Solver
 from charface.sources.webcam import Picture
 from charface.takes.video import Video
 from tests.rigs import spread_landmarks, with_patches
@@ -43,6 +44,12 @@ def demo_head():
     return marked(rig, binding.vertices, binding.shares)
 
 
+def sparse_solver(model, deviation, **options):
+    """A solver, and a prior that asks only 3.5 standard deviations of evidence for a move."""
+    solver = Solver(model, Noise(deviation), **options)
+    return solver, Prior(3.5 * solver.visibility, 0 * solver.visibility, 1e-3, 0.01)
+
+
 def animator_take(rig):
     """A real MetaHuman Animator take, as (frames, GUI controls)."""
     raw = np.load(data("rig/animator_take.npz"))["raw"]
@@ -73,11 +80,30 @@ def true_controls(rows):
 
 
 class Trial(NamedTuple):
-    """(frames, controls)"""
+    """Controls, (frames, controls), and the ARKit weights that the frames were rendered with."""
 
     truth: np.ndarray
     scores: np.ndarray
     solved: np.ndarray
+    rendered: list[dict[str, float]]
+
+    def skin_error(self, controls):
+        """The RMS, in mm, between the demo head's landmarks' motion and the rendered head's own.
+
+        `truth` comes through the mapping, which is also the solver's prior. This does not.
+        """
+        ict, (model, landmarks) = np.load(data("rig/ict_head.npz")), demo_head()
+        corners = ict["expressions"][:, ict["mp468_vertices"]]
+        shapes = np.einsum("lc,elcx->elx", ict["mp468_weights"], corners)
+        names = [n.replace("_L", "Left").replace("_R", "Right") for n in ict["expression_names"]]
+        whole = [name.removesuffix("Left").removesuffix("Right") for name in names]  # as cheekPuff
+        weights = [
+            [row.get(name, row.get(both, 0)) for name, both in zip(names, whole, strict=True)]
+            for row in self.rendered
+        ]
+        poses = (dict(zip(RECIPE.controls, row, strict=True)) for row in controls)
+        moves = np.array([landmarks(model.rig.gui_of(pose)) - model.neutral for pose in poses])
+        return rms_mm(moves[:, :468], np.tensordot(weights, shapes, 1))
 
     def error(self, controls):
         return np.abs(controls - self.truth).mean()
@@ -108,7 +134,8 @@ def on_stills(face, folder):
         folder / f"{face}.avi", [opencv().imread(str(stills / n)) for n in shown], 30
     )
     results = _both_ways(video, folder, slice(29 + _HELD, None, _HELD), "off")
-    return Trial(true_controls([truth[name]["arkit"] for name in names]), *results)
+    rows = [truth[name]["arkit"] for name in names]
+    return Trial(true_controls(rows), *results, rows)
 
 
 def on_rendered_video(folder):
@@ -116,7 +143,7 @@ def on_rendered_video(folder):
     names = [name for name in columns if name not in ("frame", "yaw", "pitch", "roll")]
     rows = [{name: columns[name][row] for name in names} for row in range(330)]
     results = _both_ways(data("webcam/video/sides_and_pose.mp4"), folder, slice(None), "live")
-    return Trial(true_controls(rows), *results)
+    return Trial(true_controls(rows), *results, rows)
 
 
 class RealClip(NamedTuple):

@@ -38,6 +38,7 @@ def smile(tmp_path_factory):
 def test_it_beats_the_scores_on_a_face_that_it_was_not_tuned_on(tmp_path):
     trial = truth.on_stills("p1", tmp_path)
     assert trial.error(trial.solved) < 0.8 * trial.error(trial.scores)
+    assert trial.skin_error(trial.solved) < 0.9 * trial.skin_error(trial.scores)
     correlations = trial.correlations(trial.solved)
     assert np.mean(list(correlations.values())) > 0.7
     assert min(correlations[truth.PUFF], correlations[truth.SNEER]) > 0.6

@@ -1,52 +1,52 @@
 """A convex quadratic, minimised inside the unit box."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from charface.geometry.arrays import Floats
+from charface.geometry.arrays import Floats, Indices, Mask
 
-_ROUNDS, _HASTY_ROUNDS = 60, 6
-_NEWCOMERS = 24  # variables let in at once; most of the rest lose their reason to come
+_ROUNDS = 60
+_PROJECTED_ROUNDS = 6  # the first ones clip their steps to the box
+_RELEASED_AT_ONCE = 24  # after these move, most others' gradients no longer point inward
 
 
-def minimise(curvature: Floats, pull: Floats, start: Floats, allowed: NDArray[np.bool_]) -> Floats:
-    """The x in 0..1 with the least  x curvature x / 2 - pull x,  and 0 where it is not `allowed`.
+def minimise(hessian: Floats, linear: Floats, start: Floats, allowed: Mask) -> Floats:
+    """The x in 0..1 with the least  x hessian x / 2 - linear x,  and 0 where it is not `allowed`.
 
-    An active-set method. SciPy's have no warm start, and here most of the answer is known.
+    An active-set method: each round releases the variables at a bound whose gradient points most
+    steeply inward. SciPy's have no warm start, and here most of the active set is known.
     """
-    x, scale = start * allowed, np.sqrt(np.diag(curvature))
+    x, scale = start * allowed, np.sqrt(np.diag(hessian))
     for number in range(_ROUNDS):
         free = (x > 0) & (x < 1)
-        urge = (pull - curvature @ x) / scale * np.where(x < 1, 1, -1) * (allowed & ~free)
-        keenest = np.argsort(-urge)[:_NEWCOMERS]
-        keenest = keenest[urge[keenest] > 1e-6 * scale[keenest]]
-        if number and not len(keenest):
+        gradient = hessian @ x - linear
+        inward = gradient / scale * np.where(x < 1, -1, 1) * (allowed & ~free)
+        released = np.argsort(-inward)[:_RELEASED_AT_ONCE]
+        released = released[inward[released] > 1e-6 * scale[released]]
+        if number and not len(released):
             break
-        free[keenest] = True
-        _settle(curvature, pull, x, np.flatnonzero(free), hasty=number < _HASTY_ROUNDS)
+        free[released] = True
+        _newton(hessian, linear, x, np.flatnonzero(free), project=number < _PROJECTED_ROUNDS)
     return x
 
 
-def _settle(
-    curvature: Floats, pull: Floats, x: Floats, free: NDArray[np.intp], hasty: bool
-) -> None:
-    """Move the `free` variables to their best, leaving at a bound each that would pass it.
+def _newton(hessian: Floats, linear: Floats, x: Floats, free: Indices, project: bool) -> None:
+    """Minimise over the `free` variables, in place. Each that meets a bound stays there.
 
-    Stopping at the first bound on the way always descends. Clipping all at once is quicker.
+    Stopping at the first bound on the way always descends. To `project` the whole step is quicker.
     """
-    rows = curvature[free]
-    block, slope, inside = rows[:, free], pull[free] - rows @ x, np.arange(len(free))
+    rows = hessian[free]
+    block, gradient, inside = rows[:, free], rows @ x - linear[free], np.arange(len(free))
     while len(inside):
-        _, step, failed = lapack.dposv(block[inside][:, inside], slope[inside])
+        _, step, failed = lapack.dposv(block[inside][:, inside], -gradient[inside])
         if failed:
             raise np.linalg.LinAlgError("the fit has no single best answer")
         now = x[free[inside]]
         room = np.where(step < 0, now, 1 - now) / np.maximum(np.abs(step), 1e-300)
-        share = 1 if hasty else min(room.min(), 1)
-        stopped = room <= share
-        x[free[inside]] = moved = np.where(stopped, step > 0, now + share * step)
-        if not stopped.any():
+        length = 1 if project else min(room.min(), 1)
+        blocked = room <= length
+        x[free[inside]] = moved = np.where(blocked, step > 0, now + length * step)
+        if not blocked.any():
             return
-        slope -= block[:, inside] @ (moved - now)
-        inside = inside[~stopped]
+        gradient += block[:, inside] @ (moved - now)
+        inside = inside[~blocked]

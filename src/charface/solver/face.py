@@ -30,14 +30,22 @@ from charface.solver.solve import Noise, Prior, Solver
 from charface.sources.webcam import Picture, eye_span, picture_channels
 
 _DEVIATION = 0.002  # eye spans
-_DOUBT, _LIMIT = 300.0, 5.0  # as in `Noise`
-_LEAST_VISIBILITY = 1.5
+_CAUCHY_SCALE = 300.0  # as in `Noise`
+_LIMIT = 5.0  # as in `Noise`
+_LEAST_VISIBILITY = 1.5  # standard deviations
 
-# L1 costs. A channel's falls elevenfold as its score rises; a dead score says nothing either way.
-_COST, _DEAD_COST, _LONE_COST = 20.0, 6.0, 14.0
+# L1 costs
+_COST = 20.0  # of a channel at a score of 0; it falls elevenfold as the score rises
+_DEAD_COST = 6.0  # of a channel whose score never moves, and so says nothing either way
+_LONE_COST = 14.0  # of a half of an axis alone
 _PUFF_COST = 2.2  # landmarks follow only a tenth of the cheeks' motion
-_TURN_COST, _TURNED = 8.0, 0.35  # at this sine of a turn from rest; faces drift unalike
-_WEIGHT, _SURE, _MOST = 3.0, 0.6, 2.0  # as in `Prior`
+_TURN_COST = 8.0  # added at `_TURNED`, since a turn makes each face's landmarks drift differently
+_TURNED = 0.35  # the sine of a turn from rest
+
+# As in `Prior`
+_WEIGHT = 3.0
+_UNPENALISED_FROM = 0.6
+_UPPER_BOUND = 2.0
 _HIDDEN_JAW = 2000.0  # the score's weight behind shut lips, where a pout can pass for the jaw
 
 _STEADINESS = 3.0  # over the seconds between frames
@@ -62,16 +70,20 @@ _MEMBERS = np.array([[name in group for name in WEIGHTS] for group in _GROUPS])
 _PAIRED = slice(-len(_PAIRS), None)
 _PRESSES = np.array([group[0].startswith("MouthPress") for group in _GROUPS])
 _DEAD = np.array([group[0].startswith(WEBCAM_DEAD) for group in _GROUPS])
-_JAW, _PUFF = (_GROUPS.index((name,)) for name in ("JawOpen", "CheekPuff"))
+_JAW = _GROUPS.index(("JawOpen",))
+_PUFF = _GROUPS.index(("CheekPuff",))
 _SIDEWAYS = [_GROUPS.index((f"Mouth{side}",)) for side in SIDES]
 
 
 class FaceSolver:
-    """For one performer, picture after picture. A new `finder` takes their rest anew."""
+    """Solves one performer, picture after picture. A new `finder` takes their rest anew."""
 
     def __init__(self, rig: Rig, binding: Binding, mapping: Mapping) -> None:
         self.mapping, self.finder, self.performer = mapping, RestFinder(), ""
-        self._like, self._stability = binding.rest.astype(float), binding.stability.astype(float)
+        self._template, self._stability = (
+            binding.rest.astype(float),
+            binding.stability.astype(float),
+        )
         self._model = LandmarkModel(rig, binding.vertices, binding.shares, binding.mesh)
         self._model.adopt(binding.responses)
         self._constants = rig.gui_of(mapping.constants)
@@ -80,16 +92,18 @@ class FaceSolver:
         self._blends = self._model.halves(poses) * binding.responses.any(axis=1)
 
         deviation = _DEVIATION * eye_span(binding.rest)
-        noise = Noise(deviation, binding.modes, binding.drift, self._stability, _DOUBT, _LIMIT)
+        noise = Noise(
+            deviation, binding.modes, binding.drift, self._stability, _CAUCHY_SCALE, _LIMIT
+        )
         allowed = np.append(self._lone_halves(), np.ones(len(_GROUPS), bool))
         self._solver = Solver(self._model, noise, self._blends, allowed, _LEAST_VISIBILITY)
         self._rest_from: tuple[Calibration, RestFinder] | None = None  # once it is final
         self._resting_scores = np.zeros(len(WEIGHTS))
-        self._last_points, self._drift, self._rest_tilt = self._like, binding.drift, np.zeros(6)
+        self._last_points, self._drift, self._rest_tilt = self._template, binding.drift, np.zeros(6)
         self._last_seconds = self._good_seconds = -np.inf
 
     def _lone_halves(self) -> NDArray[np.bool_]:
-        """Not those that the pipeline derives, nor those that are a channel already."""
+        """Mark the halves that may move alone: not those that are derived, or are a channel."""
         rig, derived = self._model.rig, self.mapping.derived
         press = sum(rig.gui_of(derived.get(f"LidPress{side}", {})) for side in SIDES)
         taken = (press + self._seal + self._constants)[self._model.axis] != 0
@@ -109,7 +123,7 @@ class FaceSolver:
             self._solver.forget()
         try:
             self._keep_rest(picture, recipe, setup.calibration)
-            facing, turn = align(points, self._like, self._stability)
+            facing, turn = align(points, self._template, self._stability)
         except np.linalg.LinAlgError as error:
             return picture._replace(solved={"fault": str(error)})
         stillness = self._stillness(facing) if setup.cutoffs else 0.0
@@ -119,7 +133,7 @@ class FaceSolver:
         scores = ((scores - self._resting_scores) / (1 - self._resting_scores)).clip(0, 1)
         solution = self._solver.solve(
             points,
-            prior=self._prior(_amounts(scores), lips_met, turned),
+            self._prior(_amounts(scores), lips_met, turned),
             held=self._constants + lips_met * self._seal,
             steadiness=_STEADINESS * stillness / max(seconds, 0.004),
         )
@@ -130,6 +144,7 @@ class FaceSolver:
         return picture._replace(solved=answer | {"fault": solution.fault})
 
     def _keep_rest(self, picture: Picture, recipe: Recipe, calibration: Calibration) -> None:
+        """Give the solver the performer's rest shape: the profile's, or else the finder's."""
         if self._rest_from == (calibration, self.finder):
             return
         profile = recipe.profile_for(picture.performer, "webcam")
@@ -144,31 +159,35 @@ class FaceSolver:
                 expression[slot] = scores[slot] * smoothstep((scores[slot] - 0.1) / 0.1)
         gui = self._model.gui(_amounts(expression) @ self._blends) + self._constants
         moved = self._model.move(gui.clip(*self._model.rig.gui_ranges.T))
-        shape, turn = align(shape, self._like, self._stability)
+        shape, turn = align(shape, self._template, self._stability)
         self._rest_tilt = tilt(turn)  # a camera set low sees even the rest with some drift
         self._solver.rest = shape - moved - (self._rest_tilt @ self._drift).reshape(-1, 3)
         self._resting_scores = scores - expression
         self._rest_from = (calibration, self.finder) if final else None
 
     def _stillness(self, points: Floats) -> float:
-        """Near 1 while the face holds still, and near 0 once it moves."""
+        """How still the face is since the last picture, from 1 down to 0 once it moves."""
         before, self._last_points = self._last_points, points
         step = np.sqrt(np.mean((self._last_points - before)[:, :2] ** 2)) / eye_span(before)
         return float(1 / (1 + (step / _MOVING) ** 4))
 
     def _prior(self, expected: Floats, lips_met: float, turned: float) -> Prior:
+        """The prior about the groups' `expected` amounts. `turned` is the sine of the turn."""
         cost = np.where(_DEAD, _DEAD_COST, _COST / (1 + 10 * np.sqrt(expected)))
         weight, lone = np.full(len(cost), _WEIGHT), np.zeros(len(self._model.axis))
-        cost[_PRESSES] += _COST * (1 - lips_met)  # parted lips cannot, yet it passes for a smile
+        # Parted lips cannot press, but to the landmarks a press looks much like a smile.
+        cost[_PRESSES] += _COST * (1 - lips_met)
         cost[_PAIRED] *= 2
-        cost[_PUFF] = _PUFF_COST + _COST * expected[_SIDEWAYS].max()  # that bulges a cheek too
+        # A mouth that moves sideways bulges a cheek too, which is no puff.
+        cost[_PUFF] = _PUFF_COST + _COST * expected[_SIDEWAYS].max()
         weight[_JAW] += _HIDDEN_JAW * lips_met
         pairs = (_LONE_COST, cost), (0, expected), (_WEIGHT, weight)
         cost, mean, weight = (np.append(lone + alone, blends) for alone, blends in pairs)
         cost += _TURN_COST * (turned / _TURNED) ** 4 / (1 + 10 * mean)
-        return Prior(cost, mean, weight, _SURE, _MOST)
+        return Prior(cost, mean, weight, _UNPENALISED_FROM, _UPPER_BOUND)
 
     def _by_name(self, amounts: Floats, scores: Floats) -> dict[str, object]:
+        """The answer: each visible channel's amount, and the controls that lone halves add."""
         halves, amounts = len(self._model.axis), np.minimum(amounts, 1)
         totals, seen = amounts[halves:] @ _MEMBERS, self._solver.allowed[halves:] @ _MEMBERS
         channels = {WEIGHTS[slot]: min(totals[slot], 1.0) for slot in np.flatnonzero(seen)}
@@ -189,6 +208,7 @@ def _amounts(scores: Floats) -> Floats:
 
 
 def _pose(rig: Rig, mapping: Mapping, channels: tuple[str, ...]) -> Floats:
+    """The GUI controls of these channels at 1, with the lids that follow a gaze."""
     pushes = [mapping.channels.get(name, {}) for name in channels]
     pushes += [mapping.derived.get(_FOLLOWING_LIDS.get(name, ""), {}) for name in channels]
     return np.asarray(sum(map(rig.gui_of, pushes)))

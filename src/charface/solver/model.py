@@ -12,7 +12,7 @@ from charface.rig import Rig, Skin
 
 
 class LandmarkModel:
-    """Lengths are in the rig's units. A landmark's three coordinates lie side by side."""
+    """Landmarks on a rig's skin, in its units. In a flat row, x, y and z lie side by side."""
 
     def __init__(self, rig: Rig, vertices: Indices, shares: Array, mesh: int = 0) -> None:
         """Each landmark is a weighted sum of vertices: both arrays are (landmarks, corners)."""
@@ -37,20 +37,25 @@ class LandmarkModel:
         self.slopes_at_rest = measured
 
     def halves(self, gui: Floats) -> Floats:
+        """The amount of each half in `gui`, (..., halves)."""
         return np.maximum(gui[..., self.axis] / self.reach, 0)
 
     def gui(self, halves: Floats) -> Floats:
+        """The GUI controls that these amounts of the halves add up to."""
         return np.bincount(self.axis, halves * self.reach, len(self.rig.gui_names)).astype(float)
 
     def move(self, gui: Floats) -> Floats:
-        """(landmarks, 3), from neutral."""
+        """Each landmark's displacement from neutral, (landmarks, 3)."""
         correction = self.halves(gui).astype("f4") @ self._correction
         moved: Floats = self._blend @ self._skin.pose(gui) - self.neutral
         moved += correction.reshape(-1, 3)
         return moved
 
     def slopes(self, gui: Floats, halves: Indices) -> Array:
-        """(halves, 3 x landmarks), exact. No two may share an axis, or lie opposite to `gui`."""
+        """The exact derivatives of `move` by some `halves`, (halves, 3 x landmarks).
+
+        No two may share an axis, or lie opposite to `gui`.
+        """
         axes, reach = self.axis[halves], self.reach[halves].astype("f4")
         downward = np.zeros(len(gui), bool)
         downward[axes] = (reach < 0) & (gui[axes] > reach)

@@ -1,4 +1,4 @@
-"""A performer's landmarks at rest: who they are, as against what they do."""
+"""Finds a performer's landmarks at rest, so that their face's shape is no expression."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,17 @@ from charface.sources.webcam import Picture, eye_span, lip_gap, picture_channels
 # High scores for these are an expression on any face.
 MOUTH_SHAPES = [SLOT[n] for n in WEIGHTS if n.startswith(("JawOpen", "MouthPuck", "MouthSmile"))]
 
-_SECONDS, _MOST_SECONDS = 1.0, 4.0
-_WIDE_GAP = 0.15  # eye spans between the lips that count as an effort of 1
-_RELAXED, _AS_CALM = 0.25, 0.1
-_BLINKS, _BLINKING = [SLOT[f"EyeBlink{side}"] for side in SIDES], 0.15
-_EVERY = 1 / 40  # seconds
+_SECONDS = 1.0  # to watch, if the mouth relaxes
+_MAX_SECONDS = 4.0  # if it does not
+_INTERVAL = 1 / 40  # seconds between the frames that are kept, at least
+
+# A mouth's activity is its lip gap over `_WIDE_GAP`, plus its highest score for `MOUTH_SHAPES`.
+_WIDE_GAP = 0.15  # eye spans
+_RELAXED = 0.25  # the activity below which a mouth is at rest
+_ACTIVITY_MARGIN = 0.1  # above the calmest frame's
+
+_BLINKS = [SLOT[f"EyeBlink{side}"] for side in SIDES]
+_BLINK_MARGIN = 0.15  # above the median score, an eye is blinking
 
 
 def typical_shape(frames: Sequence[Floats]) -> Floats:
@@ -27,28 +33,29 @@ def typical_shape(frames: Sequence[Floats]) -> Floats:
 
 
 class RestFinder:
-    """With no calibration, rest is the first second. With a busy mouth, it looks on."""
+    """Finds rest without a calibration: in the first second, or longer if the mouth is busy."""
 
     def __init__(self) -> None:
         self.done = False
         self._frames: list[tuple[float, float, Floats, Floats]] = []
 
     def add(self, picture: Picture) -> None:
+        """Keep `picture` if it has a face, until `done`."""
         seconds, points, raw = picture.seconds, picture.points(), picture_channels(picture)
         if self.done or points is None or raw is None:
             return
-        if self._frames and 0 <= seconds - self._frames[-1][0] < _EVERY:
+        if self._frames and 0 <= seconds - self._frames[-1][0] < _INTERVAL:
             return
-        effort = lip_gap(points) / _WIDE_GAP + raw[MOUTH_SHAPES].max()
-        self._frames.append((seconds, effort, points, raw))
-        waited = abs(seconds - self._frames[0][0]) + 2 * _EVERY
+        activity = lip_gap(points) / _WIDE_GAP + raw[MOUTH_SHAPES].max()
+        self._frames.append((seconds, activity, points, raw))
+        waited = abs(seconds - self._frames[0][0]) + 2 * _INTERVAL
         relaxed = sum(frame[1] < _RELAXED for frame in self._frames) >= 3
-        self.done = waited >= (_SECONDS if relaxed else _MOST_SECONDS) or len(self._frames) > 200
+        self.done = waited >= (_SECONDS if relaxed else _MAX_SECONDS) or len(self._frames) > 200
 
     def rest(self) -> tuple[Floats, Floats]:
         """The shape and the raw channels, from the frames with the calmest mouth and open eyes."""
-        _, efforts, points, raw = map(np.array, zip(*self._frames, strict=True))
-        calm = efforts <= max(efforts.min() + _AS_CALM, _RELAXED)
+        _, activities, points, raw = map(np.array, zip(*self._frames, strict=True))
+        calm = activities <= max(activities.min() + _ACTIVITY_MARGIN, _RELAXED)
         blinks = raw[:, _BLINKS].max(axis=1)
-        calm &= blinks <= np.median(blinks[calm]) + _BLINKING
+        calm &= blinks <= np.median(blinks[calm]) + _BLINK_MARGIN
         return typical_shape(list(points[calm])), np.median(raw[calm], axis=0)

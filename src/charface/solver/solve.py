@@ -1,26 +1,43 @@
 """Bounded Gauss-Newton: the controls that best explain some 3D landmarks.
 
-The unknowns are the amounts, from 0 to 1, of some *moves*: first each half of an axis alone, then
-any blends of halves. Residuals are whitened, so that they count in standard deviations of noise.
+The unknowns x are the amounts of some *moves*: first each half of an axis alone, then any blends of
+halves. They give the controls  g(x) = held + x @ moves,  clipped to the rig's ranges. The residual
+
+    r(x) = W (aligned points - rest - drift - model.move(g(x)))
+
+is whitened by W, so that it counts in standard deviations of `Noise`. With r_i for landmark i, a
+frame minimises, over  0 <= x <= upper_bound:
+
+    s/2 log(1 + sum_i rho(|r_i|^2) / s)     the data, under a Cauchy loss of scale s
+    + cost . x                              L1, which keeps most moves at 0
+    + weight . (x - mean)^2 / 2             the rest of the `Prior`
+    + steadiness |x - last frame's|^2 / 2
+
+rho(q) = c^2 atan(q / c^2) lets outliers go: c is the outlier scale, or three times the median |r_i|
+if that is more. The Cauchy loss makes the prior count for more where the model fits badly. Its
+weight is computed with q rho'(q) for rho(q), so that a gross outlier leaves it alone.
+
+L1 also shrinks the moves that it keeps, so each step ends with a refit of only those, in which a
+move's cost is scaled by  max(1 - x / unpenalised_from, 0).
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from charface.geometry.align import align, similarity_modes, tilt
-from charface.geometry.arrays import Array, Floats
+from charface.geometry.arrays import Array, Floats, Mask
 from charface.solver.model import LandmarkModel
-from charface.solver.step import Linear, Step
+from charface.solver.step import Linearisation, Subproblem
 
-_LEAST_LANDMARKS = 12
 _STEPS = 6
-_SETTLED_COLD, _SETTLED_WARM = 0.003, 0.3  # a step this small needs no new derivatives
-_EVIDENCE = 3.5  # standard deviations that a move needs, with no prior
-_OUTLIER, _LEAST_OUTLIER = 6.0, 0.015  # in deviations, and in the face's RMS radius (1 mm)
-_LEAST_AMOUNT, _NEAR_REST = 0.002, 0.1
+_TOLERANCE_COLD = 0.003  # a step this small needs no new derivatives
+_TOLERANCE_WARM = 0.3
+_OUTLIER_SCALE = 6.0  # standard deviations
+_LEAST_OUTLIER_SCALE = 0.015  # of the face's RMS radius: 1 mm
+_LEAST_AMOUNT = 0.002
+_NEAR_REST = 0.1  # a half below this keeps the derivatives that it has at rest
 _UNBOUNDED = 1e4  # standard deviations
 
 
@@ -32,31 +49,37 @@ class Noise:
     modes: Array | None = None  # (k, 3 n): errors that landmarks share, one deviation of each
     drift: Array | None = None  # (6, 3 n): the error for each part of `align.tilt`
     stability: Floats | None = None  # (n,) how much each landmark counts in alignment
-    doubt: float = np.inf  # the squared residual at which landmarks count half against the prior
+    cauchy_scale: float = np.inf  # the sum of squares at which the data count half
     limit: float = 20.0  # the typical residual, in deviations, past which a solve has failed
 
 
 class Prior(NamedTuple):
-    cost: Floats  # of a whole move, by the L1 penalty
+    """What is expected of the amounts, before the landmarks are seen. Arrays are (moves,)."""
+
+    cost: Floats  # the L1 penalty of a whole move
     mean: Floats
     weight: float | Floats  # of the squared distance from `mean`
-    sure: float  # the amount from which the refit drops a move's penalty altogether
-    most: float = 1.0  # above 1, a face that goes further than the rig can needs no other excuse
+    unpenalised_from: float  # the amount from which the refit drops a move's cost altogether
+    upper_bound: float = 1.0  # above 1, a face may overshoot the rig without drawing in other moves
 
 
 class Solution(NamedTuple):
+    """One frame's GUI controls, and the amounts of the moves that make them."""
+
     gui: Floats
     amounts: Floats
     fault: str | None = None  # if there is one, the rest is the last good solution
 
 
 class Solver:
+    """Fits frame after frame, each from the last one's solution."""
+
     def __init__(
         self,
         model: LandmarkModel,
         noise: Noise,
         blends: Floats | None = None,
-        allowed: NDArray[np.bool_] | None = None,
+        allowed: Mask | None = None,
         least_visibility: float = 1.0,
     ) -> None:
         """`blends` is (blends, halves). `allowed` limits the solve to some of the moves.
@@ -66,49 +89,41 @@ class Solver:
         self._model, self._noise, halves = model, noise, np.eye(len(model.axis))
         self._moves = halves if blends is None else np.vstack([halves, blends])
         self._pushes = (self._moves > 0).astype("f4")
-        self._everywhere = np.ones(len(model.neutral))
-        self._stability = self._everywhere if noise.stability is None else noise.stability
+        evenly = np.ones(len(model.neutral))
+        self._stability = evenly if noise.stability is None else noise.stability
         self.rest = model.neutral  # replace it with the performer's, aligned to this
         radius = np.sqrt(model.neutral.var(axis=0).sum())
-        self._outlier = max(_OUTLIER, _LEAST_OUTLIER * radius / noise.deviation)
-        self._weigh(self._everywhere)
-        visible = self._visibility > least_visibility
+        self._outlier_scale = max(_OUTLIER_SCALE, _LEAST_OUTLIER_SCALE * radius / noise.deviation)
+        self._precision = np.float32(1 / noise.deviation)
+        self._shared = self._shared_errors()
+        self._jacobian = self._moves.astype("f4") @ self._whiten(model.slopes_at_rest)  # at rest
+        self._gram = (self._jacobian @ self._jacobian.T).astype(float)
+        self.visibility: Floats = np.sqrt(np.diag(self._gram))  # each whole move, in deviations
+        visible = self.visibility > least_visibility
         self.allowed = visible if allowed is None else visible & allowed
         self._free = np.asarray(self._moves[self.allowed].any(axis=0))  # halves
         self._last = Solution(np.zeros(len(model.rig.gui_names)), np.zeros(len(self._moves)))
         self._warm = False
 
     def forget(self) -> None:
-        """The next frame has nothing to do with the last."""
+        """Start the next frame cold: it has nothing to do with the last."""
         self._warm = False
 
     def solve(
-        self,
-        points: Floats,
-        weights: Floats | None = None,
-        prior: Prior | None = None,
-        held: Floats | None = None,
-        steadiness: float = 0.0,
+        self, points: Floats, prior: Prior, held: Floats | None = None, steadiness: float = 0.0
     ) -> Solution:
-        """`points` is (landmarks, 3) in any right-handed frame, at any scale. Weights are 0 to 1.
+        """Fit `points`, (landmarks, 3), which may be in any right-handed frame, at any scale.
 
         `held` is a pose that the moves add to, for controls that are known otherwise.
-        `steadiness` is the weight of the squared step from the last frame.
         """
-        weights = self._everywhere if weights is None else weights
-        seen = np.isfinite(points).all(axis=1) & (weights > 0)
-        if seen.sum() < _LEAST_LANDMARKS:
-            return self._fail("too few landmarks are in view")
-        if not np.array_equal(weights := np.where(seen, weights, 0), self._weights):
-            self._weigh(weights)
+        if not np.isfinite(points).all():
+            return self._fail("some landmarks are missing")
         held = np.zeros_like(self._last.gui) if held is None else held
         try:
-            gui, amounts, misfit = self._descend(
-                np.where(seen[:, None], points, 0), prior or self._no_prior, held, steadiness
-            )
+            gui, amounts, median_square = self._gauss_newton(points, prior, held, steadiness)
         except np.linalg.LinAlgError as error:
             return self._fail(str(error))
-        if not misfit <= self._noise.limit**2 * 3:
+        if not median_square <= self._noise.limit**2 * 3:
             return self._fail("no pose of the rig is like these landmarks")
         self._last, self._warm = Solution(gui, amounts), True
         return self._last
@@ -117,13 +132,14 @@ class Solver:
         self._warm = False
         return self._last._replace(fault=fault)
 
-    def _descend(
+    def _gauss_newton(
         self, points: Floats, prior: Prior, held: Floats, steadiness: float
     ) -> tuple[Floats, Floats, float]:
-        model, stability = self._model, self._stability * self._weights
+        """The controls, the amounts, and the median landmark's squared residual."""
+        model, stability = self._model, self._stability
         last = amounts = self._last.amounts * self._warm
-        stiffness = prior.weight + steadiness * self._warm
-        anchor = prior.weight * prior.mean + steadiness * last
+        ridge = prior.weight + steadiness * self._warm
+        offset = prior.weight * prior.mean + steadiness * last
         expected = self.rest
         if self._noise.drift is not None:
             turn = tilt(align(points, self.rest, stability)[1])
@@ -132,60 +148,59 @@ class Solver:
         for _ in range(_STEPS):
             predicted = expected + model.move(gui)
             residual = self._whiten((align(points, predicted, stability)[0] - predicted).ravel())
-            here = np.zeros(len(self._moves))
-            here[: len(self._free)] = model.halves(gui - held) * self._free
-            linear = Linear(*self._linearise(gui, here), residual, here)
-            step = Step(linear, amounts, stiffness, anchor, prior.most)
-            amounts = step.fit_robustly(prior.cost, self.allowed, self._outlier, self._noise.doubt)
+            origin = np.zeros(len(self._moves))
+            origin[: len(self._free)] = model.halves(gui - held) * self._free
+            linearisation = Linearisation(*self._linearise(gui, origin), residual, origin)
+            subproblem = Subproblem(linearisation, amounts, ridge, offset, prior.upper_bound)
+            amounts = subproblem.fit_robustly(
+                prior.cost, self.allowed, self._outlier_scale, self._noise.cauchy_scale
+            )
             # The refit. A move that only just came in keeps some penalty, or it would pop.
-            remaining = prior.cost * np.maximum(1 - amounts / prior.sure, 0)
-            amounts = step.fit(remaining, self._one_way(amounts))
+            remaining = prior.cost * np.maximum(1 - amounts / prior.unpenalised_from, 0)
+            amounts = subproblem.fit(remaining, self._one_way(amounts))
             amounts[amounts < _LEAST_AMOUNT] = 0
             before, gui = gui, self._pose(amounts, held)
-            if np.abs(gui - before).max() < (_SETTLED_WARM if self._warm else _SETTLED_COLD):
+            if np.abs(gui - before).max() < (_TOLERANCE_WARM if self._warm else _TOLERANCE_COLD):
                 break
-        return gui, amounts, step.misfit
+        return gui, amounts, subproblem.median_square
 
     def _pose(self, amounts: Floats, held: Floats) -> Floats:
         gui = held + self._model.gui(amounts @ self._moves)
         return np.asarray(gui.clip(*self._model.rig.gui_ranges.T))
 
-    def _one_way(self, amounts: Floats) -> NDArray[np.bool_]:
-        """The active moves, less those on the losing side of an axis that is pushed both ways."""
+    def _one_way(self, amounts: Floats) -> Mask:
+        """The moves above 0, less those on the losing side of an axis that is pushed both ways."""
         model = self._model
         losing = model.gui(amounts @ self._moves)[model.axis] * model.reach < 0
         return np.asarray((amounts > 0) & (self._pushes @ losing.astype("f4") == 0))
 
-    def _linearise(self, gui: Floats, here: Floats) -> tuple[Array, Floats]:
-        """Each move's response, and their products. Those that are near rest keep theirs."""
-        active = np.flatnonzero(here > _NEAR_REST)
+    def _linearise(self, gui: Floats, origin: Floats) -> tuple[Array, Floats]:
+        """The Jacobian and its Gram matrix at `gui`. Only the active halves' rows are renewed."""
+        active = np.flatnonzero(origin > _NEAR_REST)
         if not len(active):
-            return self._responses, self._products
-        change = self._whiten(self._model.slopes(gui, active)) - self._responses[active]
+            return self._jacobian, self._gram
+        change = self._whiten(self._model.slopes(gui, active)) - self._jacobian[active]
         touched = np.flatnonzero(self._pushes[:, active].any(axis=1))
-        responses, products = self._responses.copy(), self._products.copy()
-        responses[touched] += self._moves[touched][:, active].astype("f4") @ change
-        products[touched] = rows = responses[touched] @ responses.T
-        products[:, touched] = rows.T
-        return responses, products
+        jacobian, gram = self._jacobian.copy(), self._gram.copy()
+        jacobian[touched] += self._moves[touched][:, active].astype("f4") @ change
+        gram[touched] = rows = jacobian[touched] @ jacobian.T
+        gram[:, touched] = rows.T
+        return jacobian, gram
 
-    def _weigh(self, weights: Floats) -> None:
-        """Prepare whitening. What alignment could explain is noise of unbounded size."""
-        self._weights = weights
-        self._scale = (np.sqrt(weights).repeat(3) / self._noise.deviation).astype("f4")
-        rigid = similarity_modes(self._model.neutral) * self._scale
+    def _shared_errors(self) -> Array:
+        """The rows S for which whitening is  (I - S.T S) / deviation.
+
+        What alignment could explain counts as noise of unbounded size.
+        """
+        rigid = similarity_modes(self._model.neutral) * self._precision
         modes = rigid * (_UNBOUNDED / np.linalg.norm(rigid, axis=1, keepdims=True))
         if self._noise.modes is not None:
-            modes = np.vstack([modes, self._noise.modes * self._scale])
+            modes = np.vstack([modes, self._noise.modes * self._precision])
         variances, mixes = np.linalg.eigh(modes @ modes.T)
         variances = np.maximum(variances, 1e-6)
         shrink = np.sqrt((1 - (1 + variances) ** -0.5) / variances)
-        self._shared = ((mixes * shrink).T @ modes).astype("f4")
-        self._responses = self._moves.astype("f4") @ self._whiten(self._model.slopes_at_rest)
-        self._products = (self._responses @ self._responses.T).astype(float)
-        self._visibility: Floats = np.sqrt(np.diag(self._products))  # deviations, of a whole move
-        self._no_prior = Prior(_EVIDENCE * self._visibility, np.zeros(len(self._moves)), 1e-3, 0.01)
+        return np.asarray((mixes * shrink).T @ modes, "f4")
 
     def _whiten(self, rows: Floats | Array) -> Array:
-        scaled = rows.astype("f4") * self._scale
+        scaled = rows.astype("f4") * self._precision
         return np.asarray(scaled - scaled @ self._shared.T @ self._shared)

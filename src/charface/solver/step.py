@@ -1,68 +1,73 @@
-"""One linearised problem of the solver, in standard deviations of noise."""
+"""One Gauss-Newton step's subproblem: `solve`'s objective, with the residual made linear."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from charface.geometry.arrays import Array, Floats
+from charface.geometry.arrays import Array, Floats, Mask
 from charface.solver.bounded import minimise
 
 _ROBUST_ROUNDS = 12
-_DAMPING = 1e-5  # of the curvature; moves may duplicate one another
+_DAMPING = 1e-5  # Marquardt's, since moves may duplicate one another
 
 
-class Linear(NamedTuple):
-    """Some amounts leave  residual - (amounts - here) @ responses."""
+class Linearisation(NamedTuple):
+    """The whitened residual of some amounts is  residual - (amounts - origin) @ jacobian."""
 
-    responses: Array  # (moves, 3 x landmarks)
-    products: Floats  # responses @ responses.T
+    jacobian: Array  # (moves, 3 x landmarks)
+    gram: Floats  # jacobian @ jacobian.T
     residual: Array
-    here: Floats
+    origin: Floats
 
 
-class Step:
+class Subproblem:
+    """Least squares within bounds, plus  ridge x^2 / 2 - offset x,  for the amounts x."""
+
     def __init__(
-        self, linear: Linear, start: Floats, stiffness: float | Floats, anchor: Floats, most: float
+        self,
+        linearisation: Linearisation,
+        start: Floats,
+        ridge: float | Floats,
+        offset: Floats,
+        upper_bound: float,
     ) -> None:
-        """Besides the residual it minimises  stiffness amounts^2 / 2 - anchor amounts."""
-        self._linear, self._amounts, self._most = linear, start, most
-        damping = _DAMPING * np.diag(linear.products)
-        self._stiffness, self._anchor = stiffness + damping, anchor + damping * start
-        self._trust(linear.residual, 1.0)
-        self.misfit = 0.0  # the median landmark's squared residual
+        self._linearisation, self._amounts, self._upper_bound = linearisation, start, upper_bound
+        damping = _DAMPING * np.diag(linearisation.gram)
+        self._ridge, self._offset = ridge + damping, offset + damping * start
+        self._set_data(linearisation.residual, 1.0)
+        self.median_square = 0.0  # of the landmarks' residuals
 
-    def fit(self, cost: Floats, allowed: NDArray[np.bool_]) -> Floats:
-        pull, start = (self._pull - cost) / self._most, self._amounts / self._most
-        self._amounts = self._most * minimise(self._curvature, pull, start, allowed)
+    def fit(self, cost: Floats, allowed: Mask) -> Floats:
+        """The best amounts under the L1 `cost`, with the robust weights as they stand."""
+        bound = self._upper_bound
+        linear, start = (self._linear - cost) / bound, self._amounts / bound
+        self._amounts = bound * minimise(self._hessian, linear, start, allowed)
         return self._amounts
 
     def fit_robustly(
-        self, cost: Floats, allowed: NDArray[np.bool_], outlier: float, doubt: float
+        self, cost: Floats, allowed: Mask, outlier_scale: float, cauchy_scale: float
     ) -> Floats:
-        """A landmark counts half at `outlier`, and all do at a squared residual of `doubt`.
+        """Alternate `fit` with updating the robust weights, until they settle.
 
-        What strays is taken off the residual. Reweighting would need new products each round.
+        A landmark's outlying part is taken off its residual. That has the fixed point of
+        reweighted least squares, but needs no new Gram matrix each round.
         """
-        responses, _, residual, here = self._linear
-        strays, middle = np.zeros_like(residual), len(residual) // 6
+        jacobian, _, residual, origin = self._linearisation
+        outlying, middle = np.zeros_like(residual), len(residual) // 6
         for _ in range(_ROBUST_ROUNDS):
-            amounts = self.fit(cost, allowed)
-            left = residual - (amounts - here).astype("f4") @ responses
+            left = residual - (self.fit(cost, allowed) - origin).astype("f4") @ jacobian
             squares = np.square(left, dtype=float).reshape(-1, 3).sum(axis=1)
-            self.misfit = float(np.partition(squares, middle)[middle])
-            kept = 1 / (1 + (squares / max(outlier**2, 9 * self.misfit)) ** 2)
-            before, strays = strays, left * (1 - kept).astype("f4").repeat(3)
-            settled = np.abs(strays - before).max() < 0.1 * outlier
-            if settled and doubt == np.inf:
-                return amounts
-            self._trust(residual - strays, 1 / (1 + squares @ kept / doubt))
-            if settled:
+            self.median_square = float(np.partition(squares, middle)[middle])
+            weights = 1 / (1 + (squares / max(outlier_scale**2, 9 * self.median_square)) ** 2)
+            before, outlying = outlying, left * (1 - weights).astype("f4").repeat(3)
+            self._set_data(residual - outlying, 1 / (1 + squares @ weights / cauchy_scale))
+            if np.abs(outlying - before).max() < 0.1 * outlier_scale:
                 break
         return self.fit(cost, allowed)
 
-    def _trust(self, residual: Array, trust: float) -> None:
-        responses, products, _, here = self._linear
-        self._curvature = trust * products
-        self._pull = trust * (responses @ residual) + self._curvature @ here + self._anchor
-        self._curvature.flat[:: len(here) + 1] += self._stiffness
+    def _set_data(self, residual: Array, weight: float) -> None:
+        """Make the quadratic, with `weight` on the data term."""
+        jacobian, gram, _, origin = self._linearisation
+        self._hessian = weight * gram
+        self._linear = weight * (jacobian @ residual) + self._hessian @ origin + self._offset
+        self._hessian.flat[:: len(origin) + 1] += self._ridge
