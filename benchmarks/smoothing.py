@@ -8,12 +8,12 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from benchmarks.report import report
-from charface.channels import POSE
-from charface.finishing.curves import Curves
-from charface.finishing.offline import finish_offline
-from charface.sources.events import SECOND, Datagram
-from charface.sources.livelink import decode
-from tests.staging import DEFAULT, new_stage, run
+from charface.engine.events import SECOND, Datagram
+from charface.face.channels import POSE
+from charface.inputs.livelink import decode
+from charface.offline.curves import Curves
+from charface.offline.smoothing import finish_offline
+from tests.performing import DEFAULT, new_stage, run
 from tests.support import DATA, packet, read_app_csv, read_pcap
 
 GROUPS = {"blink": [0, 7], "mouth": list(range(14, 41)), "brows": list(range(41, 46))}

@@ -17,10 +17,10 @@ from benchmarks.report import report
 from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
-from charface.solver.binding import binding_for
-from charface.solver.face import FaceSolver
-from charface.sources.webcam import Picture
-from charface.takes.video import Video
+from charface.webcam.binding import binding_for
+from charface.webcam.face_solver import FaceSolver
+from charface.webcam.landmarks import Picture
+from charface.webcam.video import Video
 from tests import solver_truth as truth
 from tests.support import DATA
 from tests.webcam_truth import pictures, write_video

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.report import report
-from charface.sources.events import Datagram
-from charface.sources.livelink import FrameTime, decode, encode
-from tests.staging import at, write_take
+from charface.engine.events import Datagram
+from charface.inputs.livelink import FrameTime, decode, encode
+from tests.performing import at, write_take
 from tests.support import DATA, PROGRAMS, RunningDaemon, read_pcap
 
 PACKETS_AN_HOUR = 60 * 3600

@@ -7,9 +7,9 @@ from OneEuroFilter import OneEuroFilter
 from pylivelinkface import PyLiveLinkFace
 
 from benchmarks.report import report
-from charface.sources.events import SECOND, Datagram
-from charface.wire.stream import encode_frame
-from tests.staging import new_stage
+from charface.engine.events import SECOND, Datagram
+from charface.outputs.stream import encode_frame
+from tests.performing import new_stage
 from tests.support import DATA, read_pcap
 
 PASSES = 25

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import report
-from charface.sources.events import Sighting
-from charface.sources.webcam import Picture
+from charface.engine.events import Sighting
 from charface.takes.reader import TakeReader
+from charface.webcam.landmarks import Picture
 from tests.support import DATA, RunningDaemon, Subscriber, free_port, tool
 from tests.webcam_truth import converted, errors_with_one_take_left_out, followed
 
@@ -25,7 +25,7 @@ import statistics, sys, time
 from charface.webcam.privacy import block_telemetry
 guard = block_telemetry()
 import cv2, mediapipe as mp
-from charface.webcam.landmarker import STEP_MS, create_landmarker
+from charface.webcam.mediapipe_tracker import STEP_MS, create_landmarker
 landmarker, video, times = create_landmarker(sys.argv[2]), cv2.VideoCapture(sys.argv[1]), []
 began = time.perf_counter()
 while (read := video.read())[0]:

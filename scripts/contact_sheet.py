@@ -5,8 +5,8 @@ import sys
 import numpy as np
 from PIL import Image, ImageDraw
 
-from charface.channels import POSE, SLOT, WEIGHTS
-from charface.pipeline.derived import derive
+from charface.face.channels import POSE, SLOT, WEIGHTS
+from charface.face.derived import derive
 from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig

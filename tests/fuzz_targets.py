@@ -13,30 +13,30 @@ import msgpack
 import numpy as np
 from mcap.records import Channel, Message
 
-from charface.calibration.store import load_profile
 from charface.daemon import requests
-from charface.daemon.arguments import Later
+from charface.daemon.answering import Later
 from charface.daemon.loop import Daemon, clock
+from charface.engine.events import Datagram, Recentre, Retune, Sighting
 from charface.errors import CharfaceError
-from charface.finishing.finisher import Options, finish
-from charface.finishing.resample import parse_fps
-from charface.fitting import build_mapping
+from charface.offline.process import Options, finish
+from charface.offline.resample import parse_fps
+from charface.offline.summary import summarise
+from charface.outputs.stream import encode_frame
+from charface.profiles import load_profile
 from charface.rig import Rig, Skin
 from charface.rig.dna import Record, read_dna, write_dna
 from charface.settings import Settings, load_settings
-from charface.solver.binding import load_binding
-from charface.sources.events import Datagram, Recentre, Retune, Sighting
-from charface.sources.webcam import Picture
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening, pack_note
-from charface.takes.inputs import open_recording
-from charface.takes.summary import summarise
+from charface.takes.recordings import open_recording
+from charface.targets.metahuman import build_mapping
+from charface.webcam.binding import load_binding
+from charface.webcam.landmarks import Picture
 from charface.wire import pairing
-from charface.wire.stream import encode_frame
 from tests import bridge_parts
 from tests.fuzzing import as_json, as_toml, mangle_bytes, mangled
+from tests.performing import DEFAULT, at, datagrams, feed, new_stage
 from tests.rigs import with_geometry
-from tests.staging import DEFAULT, at, datagrams, feed, new_stage
 from tests.support import JAW, JAW_OPEN, ROOT, animator_packet, free_port, packet, write_app_csv
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from charface.channels import POSE, SLOT
+from charface.face.channels import POSE, SLOT
 from charface.rig import Rig, Skin
 from charface.rig.board import rows_by_raw
-from charface.solver.binding import binding_for
 from charface.solver.model import LandmarkModel
 from charface.solver.solve import Noise, Prior, Solver
-from charface.sources.webcam import Picture
-from charface.takes.video import Video
+from charface.webcam.binding import binding_for
+from charface.webcam.landmarks import Picture
+from charface.webcam.video import Video
+from tests.performing import DEFAULT as RECIPE
+from tests.performing import write_take
 from tests.rigs import spread_landmarks, with_patches
-from tests.staging import DEFAULT as RECIPE
-from tests.staging import write_take
 from tests.support import data, read_columns, tool
 from tests.webcam_truth import converted, opencv, write_video
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import psutil
 
 from charface.client import CharfaceError, Client
-from charface.sources.events import Datagram
+from charface.engine.events import Datagram
 from charface.takes.reader import TakeReader
 from tests.support import PROGRAMS, RunningDaemon, Subscriber, free_port, packet, tool, wait_until
 

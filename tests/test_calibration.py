@@ -6,14 +6,14 @@ import pytest
 
 from charface.calibration.learn import SCALED, learn
 from charface.calibration.routine import routine
-from charface.calibration.store import load_profile, profile_folder, save_profile
-from charface.channels import SLOT
 from charface.client import Client
+from charface.engine.engine import Stage
 from charface.errors import CharfaceError
-from charface.pipeline.profile import Calibration, Profile, Response
-from charface.pipeline.webcam import GazeHold, free_the_lips
-from charface.stage.stage import Stage
-from tests.staging import DEFAULT, RAW, controls, feed
+from charface.face.channels import SLOT
+from charface.face.profile import Calibration, Profile, Response
+from charface.profiles import load_profile, profile_folder, save_profile
+from charface.webcam.corrections import GazeHold, free_the_lips
+from tests.performing import DEFAULT, RAW, controls, feed
 from tests.support import (
     JAW,
     JAW_OPEN,

@@ -7,15 +7,15 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from charface.channels import WEIGHTS, opposite
 from charface.cli.tool import app
 from charface.client import Client
 from charface.errors import CharfaceError
+from charface.face.channels import WEIGHTS, opposite
 from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.board import MEANINGS
 from charface.rig.dna import DEMO_HEAD, read_dna, write_dna
-from tests.staging import DEFAULT, RAW, controls, perform
+from tests.performing import DEFAULT, RAW, controls, perform
 from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, write_app_csv
 from tests.webcam_truth import opencv, pictures
 

@@ -21,13 +21,13 @@ import time
 import numpy as np
 import pytest
 
-from charface.channels import RAW
 from charface.daemon.status import Reporter
-from charface.sources.events import SECOND
-from charface.sources.livelink import decode, encode
-from charface.stage.stage import Stage
+from charface.engine.engine import Stage
+from charface.engine.events import SECOND
+from charface.face.channels import RAW
+from charface.inputs.livelink import decode, encode
 from tests import bridge_parts
-from tests.staging import DEFAULT, curve, feed, new_stage, perform
+from tests.performing import DEFAULT, curve, feed, new_stage, perform
 from tests.support import (
     JAW,
     JAW_OPEN,

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from charface.errors import CharfaceError
-from charface.sources.livelink import decode
-from charface.takes.inputs import open_recording
-from charface.takes.summary import summarise
-from tests.staging import curve, feed, fingerprint, new_stage, run
+from charface.inputs.livelink import decode
+from charface.offline.summary import summarise
+from charface.takes.recordings import open_recording
+from tests.performing import curve, feed, fingerprint, new_stage, run
 from tests.support import JAW, JAW_OPEN, data, packet, read_pcap, write_app_csv
 
 POSES = [{slot: abs(math.sin(n / 9 + slot)) / 2 for slot in range(61)} for n in range(90)]

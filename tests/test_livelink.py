@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pylivelinkface import FaceBlendShape, PyLiveLinkFace
 
-from charface.channels import RAW
-from charface.sources.livelink import BadPacket, FrameTime, decode, encode
+from charface.face.channels import RAW
+from charface.inputs.livelink import BadPacket, FrameTime, decode, encode
 from tests.support import animator_packet, data, packet, read_pcap
 
 

@@ -5,11 +5,11 @@ import pytest
 from OneEuroFilter import OneEuroFilter as Reference
 from scipy.spatial.transform import Rotation
 
-from charface.channels import RAW as CHANNELS
-from charface.channels import SLOT, WEIGHTS
-from charface.pipeline.filter import OneEuroFilter
-from charface.sources.events import Recentre
-from tests.staging import DEFAULT, RAW, at, controls, curve, feed, new_stage, perform
+from charface.engine.events import Recentre
+from charface.face.channels import RAW as CHANNELS
+from charface.face.channels import SLOT, WEIGHTS
+from charface.face.filter import OneEuroFilter
+from tests.performing import DEFAULT, RAW, at, controls, curve, feed, new_stage, perform
 from tests.support import JAW, PITCH, ROLL, YAW, data, packet, read_app_csv
 
 NO_LIDS = {"derived": {"lid_follow": 0, "lid_press": 0}}

@@ -7,8 +7,8 @@ import pytest
 from mcap.reader import make_reader
 
 from charface.client import Client
+from charface.engine.events import Datagram
 from charface.errors import CharfaceError
-from charface.sources.events import Datagram
 from charface.takes import format as take_format
 from charface.takes import writer as writer_module
 from charface.takes.encoder import HEADER, TakeEncoder
@@ -16,7 +16,7 @@ from charface.takes.format import Opening
 from charface.takes.names import create_take, safe_slate
 from charface.takes.reader import TakeReader
 from charface.takes.writer import TakeWriter
-from tests.staging import DEFAULT, datagrams
+from tests.performing import DEFAULT, datagrams
 from tests.support import (
     JAW_OPEN,
     KILL,

@@ -3,10 +3,10 @@ import tomllib
 
 import pytest
 
+from charface.engine.engine import Stage
 from charface.errors import CharfaceError
 from charface.settings import Settings, load_settings
-from charface.stage.stage import Stage
-from tests.staging import controls, feed
+from tests.performing import controls, feed
 from tests.support import JAW_OPEN, ROOT, packet
 
 

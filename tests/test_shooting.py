@@ -12,7 +12,7 @@ from pythonosc.osc_message import OscMessage
 
 from charface.client import CharfaceError, Client
 from charface.takes.reader import TakeReader
-from tests.staging import datagrams, write_take
+from tests.performing import datagrams, write_take
 from tests.support import JAW_OPEN, YAW, RunningDaemon, Subscriber, packet, tool, wait_until
 
 

@@ -6,7 +6,7 @@ from scipy.optimize import lsq_linear
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
-from charface.channels import axis_region
+from charface.face.channels import axis_region
 from charface.geometry.align import align
 from charface.solver.bounded import minimise
 from charface.solver.solve import Noise, Prior, Solver

@@ -7,15 +7,15 @@ import pytest
 from PIL import Image
 
 from charface.client import Client
+from charface.engine.events import Sighting
 from charface.errors import CharfaceError
 from charface.rig import Rig
-from charface.solver.binding import binding_for, cache_path, load_binding
-from charface.sources.events import Sighting
-from charface.sources.webcam import Picture
 from charface.takes.reader import TakeReader
+from charface.webcam.binding import binding_for, cache_path, load_binding
+from charface.webcam.landmarks import Picture
 from tests import solver_truth as truth
+from tests.performing import controls, datagrams, new_stage, run, write_take
 from tests.rigs import ict_rig
-from tests.staging import controls, datagrams, new_stage, run, write_take
 from tests.support import JAW, RunningDaemon, Subscriber, data, packet, tool, wait_until
 from tests.webcam_truth import converted, followed, pictures, write_video
 

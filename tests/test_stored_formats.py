@@ -6,9 +6,9 @@ binding_v1.npz is the demo head's, cut down to the jaw and two modes.
 
 import pytest
 
-from charface.calibration.store import load_profile
+from charface.profiles import load_profile
 from charface.settings import load_settings
-from charface.solver.binding import load_binding
+from charface.webcam.binding import load_binding
 from tests.support import ROOT, read_columns, tool
 
 FIXTURES = ROOT / "tests" / "fixtures"

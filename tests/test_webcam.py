@@ -17,8 +17,8 @@ import pytest
 from charface.client import Client
 from charface.errors import CharfaceError
 from charface.webcam import model
+from charface.webcam.diagnose import explain
 from charface.webcam.job import Job
-from charface.webcam.libraries import explain
 from tests.support import (
     JAW,
     KILL,
@@ -199,7 +199,7 @@ def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, se
 
 UNGUARDED = """
 import sys, numpy
-from charface.webcam.landmarker import Landmarker
+from charface.webcam.mediapipe_tracker import Landmarker
 Landmarker(sys.argv[1]).close()
 """
 

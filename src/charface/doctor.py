@@ -13,10 +13,10 @@ from typing import Literal, NamedTuple, cast
 
 from charface import children
 from charface.errors import CharfaceError
+from charface.inputs import udp
+from charface.inputs.livelink import BadPacket, decode
 from charface.paths import nearest_existing, why_unwritable
 from charface.settings import Settings, split_endpoint
-from charface.sources import udp
-from charface.sources.livelink import BadPacket, decode
 from charface.webcam.model import URL, cached_model, model_at_hand
 from charface.wire.connection import Connection, Refused
 from charface.wire.messages import Status

@@ -11,8 +11,8 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from charface.channels import WEIGHTS
 from charface.errors import CharfaceError, nearest
+from charface.face.channels import WEIGHTS
 
 MAX_BYTES = 1_000_000
 

@@ -19,12 +19,12 @@ from charface.documents import (
     require_version,
     validate,
 )
-from charface.fitting import fit_mapping
-from charface.pipeline.mapping import MAPPING_VERSION, Mapping
-from charface.pipeline.profile import Profile
-from charface.pipeline.recipe import Recipe
-from charface.pipeline.tuning import AnyCase, Tuning
+from charface.engine.recipe import Recipe
+from charface.face.profile import Profile
+from charface.face.tuning import AnyCase, Tuning
 from charface.rig import Rig
+from charface.targets.mapping import MAPPING_VERSION, Mapping
+from charface.targets.metahuman import fit_mapping
 from charface.webcam.job import Job, is_file
 from charface.wire.messages import DEFAULT_PORT
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from charface.calibration.learn import Learnt, learn
 from charface.calibration.routine import routine
-from charface.channels import Floats
-from charface.pipeline.profile import Profile
+from charface.face.channels import Floats
+from charface.face.profile import Profile
 from charface.wire.connection import Connection
 
 _REST = "Relax your face, lips together, and look straight ahead"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from charface.channels import HEAD, SLOT, WEIGHTS, Floats, region
 from charface.errors import CharfaceError
-from charface.pipeline.profile import Calibration, HeadPose, Profile, pack_shape
-from charface.solver.rest import typical_shape
-from charface.sources.livelink import Packet
+from charface.face.channels import HEAD, SLOT, WEIGHTS, Floats, region
+from charface.face.profile import Calibration, HeadPose, Profile, pack_shape
+from charface.inputs.livelink import Packet
+from charface.webcam.rest import typical_shape
 
 # Gaze keeps its scale, so that the eyes cannot cross. MouthClose is a ratio.
 SCALED = tuple(name for name in WEIGHTS if region(name) != "gaze" and name != "MouthClose")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from charface.calibration.learn import SCALED
-from charface.channels import WEBCAM_DEAD, Source
+from charface.face.channels import WEBCAM_DEAD, Source
 
 _POSES = {
     "Close both eyes, and open them again": ("EyeBlink",),

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from charface.calibration.learn import rest_shape
-from charface.channels import Floats, Source
 from charface.errors import CharfaceError
-from charface.sources.livelink import Packet
-from charface.takes.inputs import Recording
-from charface.takes.timeline import Timeline, Track
+from charface.face.channels import Floats, Source
+from charface.inputs.livelink import Packet
+from charface.offline.timeline import Timeline, Track
+from charface.takes.recordings import Recording
 
 REST_SECONDS = 1.0
 MAX_FRAMES = 120_000  # over half an hour at 60 Hz

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from charface.calibration.pairing import Pair
-from charface.channels import POSE, SLOT, WEIGHTS, Floats, opposite, region
-from charface.pipeline.derived import derive
-from charface.pipeline.profile import Calibration, Lesson, Profile, lesson_inputs, lip_ratio
-from charface.pipeline.recipe import Recipe
+from charface.calibration.sync import Pair
+from charface.engine.recipe import Recipe
+from charface.face.channels import POSE, SLOT, WEIGHTS, Floats, opposite, region
+from charface.face.derived import derive
+from charface.face.profile import Calibration, Lesson, Profile, lesson_inputs, lip_ratio
 
 # Ridge penalties. A channel may lean on its own score and on its half of the face, but hardly on
 # the other half: that the brows went up whenever the jaw opened is an accident of one recording.

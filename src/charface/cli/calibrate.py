@@ -13,15 +13,15 @@ from rich.console import Console
 from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
 from charface.calibration.learn import SCALED, Learnt, learn
 from charface.calibration.samples import REST_SECONDS, Samples, read_samples
-from charface.calibration.store import load_profile, place_for, profile_folder, save_profile
-from charface.channels import SIDES, SLOT, Source
 from charface.cli.common import new_app
 from charface.cli.reading import INPUT_HELP, Performer, reading
 from charface.cli.remote import Connect, Port, address
 from charface.errors import CharfaceError, printable
-from charface.pipeline.profile import Profile, Response
+from charface.face.channels import SIDES, SLOT, Source
+from charface.face.profile import Profile, Response
+from charface.profiles import load_profile, place_for, profile_folder, save_profile
 from charface.settings import Settings, Webcam
-from charface.takes.video import SUFFIXES
+from charface.webcam.video import SUFFIXES
 from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
 
@@ -101,7 +101,7 @@ def teach(
     ] = None,
 ) -> None:
     """Make a webcam read this face as an iPhone does."""
-    from charface.calibration.pairing import pair_up  # SciPy is slow to import
+    from charface.calibration.sync import pair_up  # SciPy is slow to import
     from charface.calibration.teach import fit, held_out_errors
 
     if len(inputs) % 2:

@@ -17,24 +17,24 @@ from rich.console import Console
 from rich.live import Live
 
 from charface import __version__, children
-from charface.calibration.store import stored_profiles
 from charface.cli.common import new_app, print_version, run, show_status
 from charface.cli.reading import ProfileOption, fetch_model, overrides_for
 from charface.daemon.loop import Daemon, clock
-from charface.daemon.webcam import SOLVING_HINT
 from charface.documents import Document
+from charface.engine.events import Event
 from charface.errors import CharfaceError, printable
-from charface.fitting import fit_mapping
+from charface.inputs import demo as demo_source
+from charface.inputs.udp import local_addresses
 from charface.paths import why_unwritable
+from charface.profiles import stored_profiles
 from charface.rig import Rig
 from charface.settings import Settings, Webcam, load_settings, saved_settings
-from charface.solver.binding import binding_for
-from charface.sources import demo as demo_source
-from charface.sources.events import Event
-from charface.sources.udp import local_addresses
-from charface.takes.inputs import Recording, open_recording
-from charface.takes.video import Video
+from charface.takes.recordings import Recording, open_recording
+from charface.targets.metahuman import fit_mapping
+from charface.webcam.binding import binding_for
+from charface.webcam.input import SOLVING_HINT
 from charface.webcam.job import Job, is_file
+from charface.webcam.video import Video
 from charface.wire.pairing import pairing_line
 
 log = logging.getLogger("charface")

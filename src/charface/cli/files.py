@@ -19,18 +19,18 @@ from charface.cli.reading import (
     overrides_for,
     reading,
 )
+from charface.engine.events import SECOND
 from charface.errors import CharfaceError, printable
-from charface.finishing.export import Format, export
-from charface.finishing.finisher import ChoosePerformer, Options, Smoothing, finish_one
-from charface.finishing.resample import parse_fps
+from charface.offline.process import ChoosePerformer, Options, Smoothing, finish_one
+from charface.offline.resample import parse_fps
+from charface.offline.summary import PerformerSummary, summarise
+from charface.outputs.controls import Format, export
 from charface.rig import Rig
 from charface.settings import load_settings
-from charface.sources.events import SECOND
-from charface.takes.inputs import recordings_in
 from charface.takes.names import safe_slate
 from charface.takes.reader import TakeReader
-from charface.takes.summary import PerformerSummary, summarise
-from charface.takes.video import SUFFIXES
+from charface.takes.recordings import recordings_in
+from charface.webcam.video import SUFFIXES
 
 app = new_app()
 
@@ -134,7 +134,7 @@ def plot(
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Plot up to here.")] = None,
 ) -> None:
     """Draw the curves by region, raw against finished."""
-    from charface.finishing.plot import plot as draw  # Matplotlib is slow to import
+    from charface.offline.plot import plot as draw  # Matplotlib is slow to import
 
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise CharfaceError(f"{output} must end in .png, .svg or .pdf")

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from charface.calibration.store import load_profile, stored_profiles
 from charface.cli.progress import progress_bar
 from charface.errors import printable
+from charface.offline.options import Overrides
+from charface.profiles import load_profile, stored_profiles
 from charface.settings import Settings
-from charface.takes.inputs import Recording, open_recording
-from charface.takes.overrides import Overrides
-from charface.takes.video import Video
+from charface.takes.recordings import Recording, open_recording
 from charface.webcam.model import download_model, model_at_hand
+from charface.webcam.video import Video
 
 INPUT_HELP = "A take, a Live Link Face CSV or take folder, a pcap or a video."
 Performer = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")]

@@ -22,16 +22,16 @@ from charface.cli.reading import (
     reading,
 )
 from charface.errors import CharfaceError, printable
-from charface.finishing.finisher import Options, finish_one
-from charface.finishing.resample import parse_fps
-from charface.fitting import build_mapping, fit_mapping, mapping_text
 from charface.geometry.arrays import Pixels
+from charface.offline.process import Options, finish_one
+from charface.offline.resample import parse_fps
 from charface.paths import replacing
 from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.rig.dna import DEMO_HEAD
 from charface.settings import Settings, load_settings
+from charface.targets.metahuman import build_mapping, fit_mapping, mapping_text
 
 app = new_app()
 mapping = new_app("Make a mapping for your own rig.")
@@ -98,8 +98,8 @@ def bind(
     ] = 2400,
 ) -> None:
     """Prepare a head for --solve: find MediaPipe's landmarks on it, and how they move."""
-    from charface.binder.bind import bind as make_binding  # SciPy is slow to import
-    from charface.solver.binding import cache_path, fingerprint, save_binding
+    from charface.webcam.bind.measure import bind as make_binding  # SciPy is slow to import
+    from charface.webcam.binding import cache_path, fingerprint, save_binding
 
     if picture and picture.suffix.lower() != ".png":
         raise CharfaceError("-o names the picture to check, and must end in .png")
@@ -162,7 +162,7 @@ def render(
     solve: SolveOption = None,
 ) -> None:
     """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
-    from charface.render import movie
+    from charface.offline import movie
 
     kind, rate, settings = output.suffix.lower(), parse_fps(fps), load_settings(config)
     if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():

@@ -9,9 +9,9 @@ from charface.cli import calibrate, files, monitor, remote, rig
 from charface.cli.common import new_app, print_version, run
 from charface.errors import CharfaceError, printable
 from charface.extension import build_extension
-from charface.sources.udp import local_addresses
+from charface.inputs.udp import local_addresses
 from charface.webcam import probe
-from charface.webcam.libraries import explain
+from charface.webcam.diagnose import explain
 from charface.wire.messages import DEFAULT_PORT
 from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_keys
 

@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from charface.calibration.learn import learn
-from charface.calibration.store import place_for, save_profile
-from charface.channels import RAW, Floats
-from charface.daemon.arguments import Arguments, Later
-from charface.daemon.library import in_background
+from charface.daemon.answering import Arguments, Later
 from charface.daemon.sampler import Sampler
+from charface.daemon.take_folder import in_background
 from charface.documents import Document, validate
+from charface.engine.events import SECOND, Retune
+from charface.engine.performer import Performer
 from charface.errors import CharfaceError
-from charface.pipeline.profile import Profile
-from charface.sources.events import SECOND, Retune
-from charface.stage.performer import Performer
+from charface.face.channels import RAW, Floats
+from charface.face.profile import Profile
+from charface.profiles import place_for, save_profile
 
 if TYPE_CHECKING:
     from charface.daemon.loop import Daemon

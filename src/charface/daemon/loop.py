@@ -13,24 +13,24 @@ from typing import Any
 import zmq
 
 from charface.daemon import requests
-from charface.daemon.arguments import Later
+from charface.daemon.answering import Later
 from charface.daemon.recorder import Recorder
 from charface.daemon.sampler import Sampler
-from charface.daemon.server import Server
 from charface.daemon.status import Reporter
-from charface.daemon.watching import Watching
-from charface.daemon.webcam import Webcam
-from charface.pipeline.recipe import Recipe
+from charface.engine.engine import Stage
+from charface.engine.events import SECOND, Datagram, Event, Recentre, Sighting
+from charface.engine.pose import Frame
+from charface.engine.recipe import Recipe
+from charface.inputs import udp
+from charface.inputs.livelink import BadPacket
+from charface.inputs.playback import Playback
+from charface.outputs.watching import Watching
 from charface.settings import Settings, split_endpoint
-from charface.sources import udp
-from charface.sources.events import SECOND, Datagram, Event, Recentre, Sighting
-from charface.sources.livelink import BadPacket
-from charface.sources.playback import Playback
-from charface.stage.frame import Frame
-from charface.stage.stage import Stage
+from charface.webcam.input import Webcam
 from charface.webcam.job import Job
 from charface.wire.messages import Status
 from charface.wire.pairing import load_keys
+from charface.wire.server import Server
 
 log = logging.getLogger("charface")
 

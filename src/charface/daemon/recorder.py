@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from charface.daemon.phones import PhoneRemote
+from charface.engine.engine import Stage
+from charface.engine.events import SECOND, Event
 from charface.errors import CharfaceError
 from charface.settings import Takes
-from charface.sources.events import SECOND, Event
-from charface.stage.stage import Stage
 from charface.takes.format import Opening
 from charface.takes.names import DEFAULT_SLATE, safe_slate
 from charface.takes.writer import TakeWriter, cost

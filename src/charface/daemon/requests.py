@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import msgpack
 
-from charface.daemon import calibrating, library
-from charface.daemon.arguments import Arguments, Later
-from charface.daemon.webcam import SOLVING_HINT
+from charface.daemon import calibrating, take_folder
+from charface.daemon.answering import Arguments, Later
 from charface.documents import Document, validate
+from charface.engine.events import Retune
 from charface.errors import CharfaceError, nearest
-from charface.pipeline.tuning import Tuning
+from charface.face.tuning import Tuning
 from charface.settings import save_tuning, saved_settings
-from charface.sources.events import Retune
+from charface.webcam.input import SOLVING_HINT
 from charface.wire.messages import VERSION, refusal, success, version_fault
 
 if TYPE_CHECKING:
@@ -98,13 +98,15 @@ def _record_start(daemon: "Daemon", request: Arguments, now: int) -> Later:
 def _record_stop(daemon: "Daemon", request: Arguments, now: int) -> Later:
     writer = daemon.recorder.stop()
     return Later(
-        library.in_background(writer.wait),
+        take_folder.in_background(writer.wait),
         lambda path: {"take": path.name, "path": str(path), "dropped": writer.dropped},
     )
 
 
 def _takes(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    return Later(library.in_background(lambda: library.describe(daemon.recorder.folder)), dict)
+    return Later(
+        take_folder.in_background(lambda: take_folder.describe(daemon.recorder.folder)), dict
+    )
 
 
 def _watch(daemon: "Daemon", request: Arguments, now: int) -> Document:
@@ -114,7 +116,7 @@ def _watch(daemon: "Daemon", request: Arguments, now: int) -> Document:
 
 def _save_settings(daemon: "Daemon", request: Arguments, now: int) -> Later:
     tuning, path = daemon.stage.recipe.tuning, daemon.settings_file or saved_settings()
-    saving = library.in_background(lambda: save_tuning(tuning, path))
+    saving = take_folder.in_background(lambda: save_tuning(tuning, path))
     return Later(saving, lambda saved: {"path": str(saved.absolute())})
 
 
@@ -122,7 +124,9 @@ def _bake(daemon: "Daemon", request: Arguments, now: int) -> Later:
     job = request.model_dump(include={"fps", "smoothing", "pre_roll", "retune"})
     job |= {"recipe": daemon.stage.recipe.to_document(), "dna": daemon.settings.dna}
     folder = daemon.recorder.folder
-    return Later(library.in_background(lambda: library.bake(folder, request.take, job)), None)
+    return Later(
+        take_folder.in_background(lambda: take_folder.bake(folder, request.take, job)), None
+    )
 
 
 _HANDLERS: dict[str, Callable[["Daemon", Arguments, int], Document | Later]] = {

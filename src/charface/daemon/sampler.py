@@ -5,9 +5,9 @@ from concurrent.futures import Future
 import numpy as np
 
 from charface.calibration.learn import rest_shape
-from charface.channels import RAW, Floats
-from charface.sources.livelink import Packet
-from charface.stage.frame import Frame
+from charface.engine.pose import Frame
+from charface.face.channels import RAW, Floats
+from charface.inputs.livelink import Packet
 
 
 class Sampler:

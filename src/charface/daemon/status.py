@@ -4,9 +4,9 @@ import logging
 from collections import deque
 
 from charface import __version__
+from charface.engine.engine import Stage
+from charface.engine.events import SECOND
 from charface.errors import printable
-from charface.sources.events import SECOND
-from charface.stage.stage import Stage
 from charface.wire.messages import VERSION, PerformerStatus, RecordingStatus, Status
 
 log = logging.getLogger("charface")

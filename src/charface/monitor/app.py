@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from flask import Flask, Response, abort, request
 
-from charface.channels import WEIGHTS, region
 from charface.documents import Document
 from charface.errors import CharfaceError
-from charface.finishing.export import write_controls_header
+from charface.face.channels import WEIGHTS, region
 from charface.geometry.raster import Look
 from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
+from charface.outputs.controls import write_controls_header
 from charface.render.head import HeadMesh
 from charface.render.picture import framing
 from charface.wire.connection import Connection

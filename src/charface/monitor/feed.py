@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from charface.channels import WEIGHTS
 from charface.documents import Document
 from charface.errors import CharfaceError
+from charface.face.channels import WEIGHTS
 from charface.wire.connection import Connection
 
 HISTORY = 360  # frames

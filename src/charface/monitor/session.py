@@ -5,10 +5,10 @@ import threading
 import numpy as np
 
 from charface.calibration.guide import Cue, guide, profile_in_force, put_in_force
-from charface.channels import POSE, SLOT
 from charface.documents import Document
 from charface.errors import CharfaceError
-from charface.pipeline.profile import Profile
+from charface.face.channels import POSE, SLOT
+from charface.face.profile import Profile
 from charface.settings import Settings
 from charface.wire.connection import Connection
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from charface.channels import RAW, WEIGHTS, Floats, opposite
+from charface.engine.events import SECOND, Datagram
 from charface.errors import CharfaceError
-from charface.sources.events import SECOND, Datagram
-from charface.sources.livelink import FrameTime, Packet, encode
+from charface.face.channels import RAW, WEIGHTS, Floats, opposite
+from charface.inputs.livelink import FrameTime, Packet, encode
 
 # The app's name for each channel. It labels two pairs of columns the wrong way round.
 _CROSSED = ("JawLeft", "JawRight", "MouthLeft", "MouthRight")

@@ -12,7 +12,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Message
 
 from charface import __version__
-from charface.sources.events import Datagram, Event, Input, Sighting
+from charface.engine.events import Datagram, Event, Input, Sighting
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,

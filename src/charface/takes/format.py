@@ -7,9 +7,9 @@ from pydantic import Field, StrictInt, StrictStr
 
 from charface import __version__
 from charface.documents import Document, Model
-from charface.pipeline.recipe import REVISION, Recipe
-from charface.sources.events import Recentre, Restore, Retune
-from charface.stage.snapshot import Snapshot
+from charface.engine.events import Recentre, Restore, Retune
+from charface.engine.recipe import REVISION, Recipe
+from charface.engine.state import Snapshot
 
 TAKE_VERSION = 1
 MAGIC = b"\x89MCAP0\r\n"

@@ -15,9 +15,9 @@ from mcap.stream_reader import breakup_chunk
 
 from charface import __version__
 from charface.documents import require_version
+from charface.engine.events import SECOND, Datagram, Event, Restore, Retune, Sighting
+from charface.engine.recipe import REVISION
 from charface.errors import CharfaceError
-from charface.pipeline.recipe import REVISION
-from charface.sources.events import SECOND, Datagram, Event, Restore, Retune, Sighting
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,

@@ -9,8 +9,8 @@ from concurrent.futures import Future, wait
 from io import FileIO
 from pathlib import Path
 
+from charface.engine.events import Event, Input
 from charface.errors import CharfaceError
-from charface.sources.events import Event, Input
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take

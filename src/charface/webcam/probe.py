@@ -3,7 +3,7 @@
 import io
 import sys
 
-from charface.webcam.libraries import explain
+from charface.webcam.diagnose import explain
 from charface.webcam.privacy import block_telemetry
 
 

@@ -23,7 +23,7 @@ class TrackerProcess:
             flags = subprocess.CREATE_NEW_PROCESS_GROUP
         # Ctrl-C is for the parent, which then closes the pipe; the video ends properly.
         self._process = subprocess.Popen(
-            children.command("webcam.tracker"),
+            children.command("webcam.worker"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

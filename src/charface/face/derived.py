@@ -1,0 +1,32 @@
+"""Channels that ARKit does not measure, worked out from those that it does."""
+
+from collections.abc import MutableSequence
+
+from charface.face.channels import SIDES, SLOT
+
+# MouthClose / JawOpen is mostly noise when the jaw is nearly shut.
+_LIP_FADE_JAW = 0.05
+_FIRM_BLINK = 0.8
+
+_JAW, _CLOSE, _LIPS = SLOT["JawOpen"], SLOT["MouthClose"], SLOT["LipsTogether"]
+_EYE_PARTS = ("EyeBlink", "EyeLookUp", "EyeLookDown", "LidsUp", "LidsDown", "LidPress")
+_EYES = [[SLOT[part + side] for part in _EYE_PARTS] for side in SIDES]
+
+
+def smoothstep(x: float) -> float:
+    """0 up to x = 0, 1 from x = 1, and no kink at either end."""
+    return 0.0 if x <= 0 else 1.0 if x >= 1 else x * x * (3 - 2 * x)
+
+
+def derive(pose: MutableSequence[float], gains: list[float]) -> None:
+    """Fill in the derived channels of `pose`, before their own strengths."""
+    jaw, close = pose[_JAW], pose[_CLOSE]
+    # Epic's rule. Gains stay out of it: a smaller jaw must not seal the lips.
+    pose[_LIPS] = (close / jaw if 0 <= close < jaw else 1.0) * smoothstep(jaw / _LIP_FADE_JAW)
+    for blink, up, down, lids_up, lids_down, press in _EYES:
+        shut = pose[blink] * gains[blink]
+        gaze = pose[up] * gains[up] - pose[down] * gains[down]
+        # Fading with the blink keeps a raised lid from holding a closing eye open.
+        follow = gaze * (1 - shut) if shut < 1 else 0.0
+        pose[lids_up], pose[lids_down] = (follow, 0.0) if follow > 0 else (0.0, -follow)
+        pose[press] = smoothstep((shut - _FIRM_BLINK) / (1 - _FIRM_BLINK))

@@ -1,0 +1,162 @@
+"""One performer's calibration for one source: the document, and its arithmetic."""
+
+import base64
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from charface.documents import Model
+from charface.face.channels import GAZE_PAIRS, RAW, SIDES, SLOT, WEIGHTS, Floats, Source
+from charface.face.tuning import AnyCase, Gain, WeightName
+from charface.webcam.corrections import sort_out_blinks
+
+PROFILE_VERSION = 1
+
+_JAW, _CLOSE = SLOT["JawOpen"], SLOT["MouthClose"]
+_SHAPE_STEPS = 10_000
+_WEIGHTS = slice(len(WEIGHTS))
+_GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in pair])
+_OPPOSED_GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in reversed(pair)])
+
+# Where MediaPipe's scores rest and peak on most faces, until a calibration says better.
+_WEBCAM_RANGES = {
+    **{f"EyeBlink{side}": (0.12, 0.62) for side in SIDES},
+    **{f"EyeSquint{side}": (0.3, 1.3) for side in SIDES},
+    **{f"EyeLookDown{side}": (0.15, 1.15) for side in SIDES},
+    "MouthPucker": (0.1, 1.2),
+}
+
+Weight = Annotated[float, Field(ge=-1000, le=1000)]
+
+
+class Response(Model):
+    """`rest` becomes 0 and `peak` 1. The dead zone, the curve and the gain follow, in turn."""
+
+    rest: Annotated[float, Field(ge=0, le=1)] = 0.0
+    peak: Annotated[float, Field(ge=0, le=2)] = 1.0
+    dead_zone: Annotated[float, Field(ge=0, le=0.9)] = 0.0
+    curve: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # an exponent
+    gain: Gain = 1.0
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.peak < self.rest + 0.001:
+            raise ValueError("peak must lie above rest")
+        return self
+
+
+class Lesson(Model):
+    """A channel as the phone reads it: a constant, plus shares of the scores and their roots."""
+
+    constant: Weight = 0.0
+    linear: dict[WeightName, Weight] = Field(default_factory=dict)
+    root: dict[WeightName, Weight] = Field(default_factory=dict)
+
+
+class HeadPose(Model):
+    """Degrees, as the source reports them."""
+
+    yaw: Annotated[float, Field(ge=-180, le=180)]
+    pitch: Annotated[float, Field(ge=-180, le=180)]
+    roll: Annotated[float, Field(ge=-180, le=180)]
+
+
+def pack_shape(shape: Floats) -> str:
+    """(478, 3) in eye spans, as one line of text."""
+    return base64.b64encode(np.rint(shape * _SHAPE_STEPS).astype("<i2").tobytes()).decode()
+
+
+def unpack_shape(text: str) -> Floats:
+    return np.asarray(np.frombuffer(base64.b64decode(text), "<i2").reshape(478, 3) / _SHAPE_STEPS)
+
+
+def _checked_shape(text: str) -> str:
+    try:
+        unpack_shape(text)
+    except ValueError:
+        raise ValueError("it is cut or changed: delete its line, and calibrate again") from None
+    return text
+
+
+class Profile(Model):
+    version: Literal[1]
+    performer: str
+    source: Annotated[Source, AnyCase]
+    rest_shape: Annotated[str, AfterValidator(_checked_shape)] | None = None  # for the solver
+    head_rest: HeadPose | None = None
+    channels: dict[WeightName, Response] = Field(default_factory=dict)
+    taught: dict[WeightName, Lesson] = Field(default_factory=dict)
+
+
+class Calibration:
+    """A profile as arrays. It works on one frame's 61 channels.
+
+    In what it gives, MouthClose's slot holds the ratio MouthClose / JawOpen. That is what seals
+    the lips, so it must not change when the jaw is rescaled.
+    """
+
+    def __init__(self, profile: Profile | None, source: Source) -> None:
+        taught = profile.taught if profile else {}
+        self.corrects_webcam = source == "webcam" and not taught
+        self._lessons = _lesson_matrix(taught) if taught else None
+        ranges = _WEBCAM_RANGES if self.corrects_webcam else {}
+        self.responses = {name: Response() for name in WEIGHTS}
+        self.responses |= {
+            name: Response(rest=low, peak=top) for name, (low, top) in ranges.items()
+        }
+        self.responses |= profile.channels if profile else {}
+        table = np.array([list(dict(self.responses[name]).values()) for name in WEIGHTS])
+        self._rest, peak, self._dead_zone, self._curve, self._gain = table.T.copy()
+        self._range = peak - self._rest
+        self.head_rest: list[float] | None = None
+        if profile and profile.head_rest:
+            self.head_rest = np.radians(list(dict(profile.head_rest).values())).tolist()
+
+    def measure(self, raw: Floats) -> Floats:
+        """The channels on which rest and peak are learnt."""
+        measured = raw.copy()
+        weights = measured[_WEIGHTS] = raw[_WEIGHTS].clip(0, 1)
+        if self._lessons is not None:
+            measured[_WEIGHTS] = (self._lessons @ lesson_inputs(weights)).clip(0, 1)
+            return measured
+        measured[_CLOSE] = lip_ratio(weights[_JAW], weights[_CLOSE])
+        if self.corrects_webcam:
+            sort_out_blinks(measured)
+        return measured
+
+    def __call__(self, raw: Floats) -> Floats:
+        return self.respond(self.rescale(raw))
+
+    def rescale(self, raw: Floats) -> Floats:
+        """With rest at 0 and the peak at 1."""
+        channels = self.measure(raw)
+        weights = (channels[_WEIGHTS] - self._rest) / self._range
+        # Eyes that rest looking down must look up as soon as they look down less.
+        weights[_GAZE] -= weights[_OPPOSED_GAZE]
+        channels[_WEIGHTS] = weights
+        return channels
+
+    def respond(self, channels: Floats) -> Floats:
+        """The dead zones, curves and gains, in place."""
+        weights = ((channels[_WEIGHTS] - self._dead_zone) / (1 - self._dead_zone)).clip(0, 1)
+        channels[_WEIGHTS] = np.minimum(weights**self._curve * self._gain, 1)
+        return channels
+
+
+def lip_ratio(jaw: float, close: float) -> float:
+    return close / jaw if close < jaw else float(close > 0)
+
+
+def lesson_inputs(weights: Floats) -> Floats:
+    """(..., 52) to (..., 105). Roots give MediaPipe's weak scores their due."""
+    return np.concatenate([np.ones_like(weights[..., :1]), weights, np.sqrt(weights)], axis=-1)
+
+
+def _lesson_matrix(taught: dict[str, Lesson]) -> Floats:
+    rows = []
+    for name in RAW[_WEIGHTS]:
+        lesson = taught.get(name) or Lesson(linear={name: 1.0})
+        shares = (part.get(each, 0.0) for part in (lesson.linear, lesson.root) for each in WEIGHTS)
+        rows.append([lesson.constant, *shares])
+    return np.array(rows)

@@ -1,0 +1,116 @@
+"""A picture of a performance: each region's liveliest channels, raw against finished."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from charface.engine.performer import SILENCE_SECONDS
+from charface.errors import CharfaceError, printable
+from charface.face.channels import RAW, SLOT, Floats, region
+from charface.offline.process import Options, finish_one
+from charface.paths import replacing
+from charface.takes.recordings import Recording
+
+_REGIONS = ("brows", "eyes", "gaze", "cheeks", "nose", "mouth", "jaw", "tongue", "head")
+_COLOURS = ("#1f77b4", "#e6701a", "#2a9d4b")
+_MOST_ROWS = 40_000  # far more than there are pixels
+_LEAST_MOTION = 0.01
+
+
+def plot(
+    recording: Recording,
+    options: Options,
+    performer: str | None,
+    span: tuple[float, float],
+    output: Path,
+) -> None:
+    raw, gaps, name = _collect(
+        recording, replace(options, smoothing="off", glide=False), performer, span, True
+    )
+    finished, _, _ = _collect(recording, replace(options, fps=60), performer, span, False)
+    travel = np.ptp(finished[:, 1:], axis=0)
+    panels = {}
+    for part in _REGIONS:
+        slots = [
+            SLOT[c] for c in RAW if region(c) == part and not c.startswith(("LeftE", "RightE"))
+        ]
+        by_stem = {}  # the livelier side stands for both
+        for slot in sorted(slots, key=lambda slot: travel[slot]):
+            by_stem[RAW[slot].removesuffix("Left").removesuffix("Right")] = slot
+        liveliest = sorted(by_stem.values(), key=lambda slot: -travel[slot])[: len(_COLOURS)]
+        if moving := [slot for slot in liveliest if travel[slot] > _LEAST_MOTION]:
+            panels[part] = moving
+    panels = panels or {"jaw": [SLOT["JawOpen"]]}
+
+    figure = Figure(figsize=(16, 0.9 + 1.5 * len(panels)), layout="constrained")
+    all_axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for axes, (part, slots) in zip(all_axes, panels.items(), strict=True):
+        scale = 180 / np.pi if part == "head" else 1
+        for slot, colour in zip(slots, _COLOURS, strict=False):
+            axes.plot(raw[:, 0], raw[:, 1 + slot] * scale, color=colour, alpha=0.3, linewidth=2.5)
+            curve = finished[:, 1 + slot] * scale
+            axes.plot(finished[:, 0], curve, color=colour, linewidth=0.9, label=RAW[slot])
+        shade = {"color": "0.5", "alpha": 0.25, "transform": axes.get_xaxis_transform()}
+        axes.broken_barh(gaps, (0, 1), **shade)
+        axes.set_ylabel("head, degrees" if part == "head" else part)
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        axes.margins(x=0)
+        axes.spines[["top", "right"]].set_visible(False)
+    all_axes[-1].set_xlabel("seconds")
+    title = f"{printable(recording.path.name, 60)}, {printable(name, 40)}.   Pale: raw.   "
+    title += f"Line: finished, smoothing {options.smoothing or 'as recorded'}.   "
+    title += "Grey: no face, or no data."
+    figure.suptitle(title, parse_math=False)
+    with replacing(output) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        figure.savefig(partial, dpi=110)
+
+
+def _collect(
+    recording: Recording,
+    options: Options,
+    performer: str | None,
+    span: tuple[float, float],
+    raw: bool,
+) -> tuple[Floats, list[tuple[float, float]], str]:
+    """Rows of time and channels; each gap's start and length; the performer's name."""
+    table: Floats = np.empty((0, 1 + len(RAW)))
+    gaps: list[tuple[float, float]] = []
+    before, was_tracked, halvings = 0.0, True, 0
+    for track, curves in finish_one(recording, options, performer):
+        name = track.names[-1]
+        rows = np.column_stack(
+            [curves.time, (curves.pose if raw else curves.channels())[:, : len(RAW)]]
+        )
+        starts = np.concatenate([[before], curves.time[:-1]])
+        unseen = ~curves.tracked | ~np.concatenate([[was_tracked], curves.tracked[:-1]])
+        unseen |= curves.time - starts > SILENCE_SECONDS
+        inside = (span[0] <= curves.time) & (curves.time <= span[1])
+        gaps += _runs(unseen & inside, starts, curves.time)
+        before, was_tracked = curves.time[-1], curves.tracked[-1]
+        if raw:
+            rows[~curves.tracked | (curves.time - starts > SILENCE_SECONDS), 1:] = np.nan
+        table = np.concatenate([table, _thin(rows[inside], halvings)])
+        if len(table) > _MOST_ROWS:
+            table, halvings = _thin(table, 1), halvings + 1
+    if not len(table):
+        raise CharfaceError(f"Nothing lies between --start and --end: it is {before:.1f} s long")
+    return table, gaps, name
+
+
+def _runs(marked: NDArray[np.bool_], starts: Floats, ends: Floats) -> list[tuple[float, float]]:
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    return [(starts[first], ends[past - 1] - starts[first]) for first, past in edges]
+
+
+def _thin(rows: Floats, halvings: int) -> Floats:
+    """Fewer rows, with the same peaks and troughs."""
+    if halvings == 0 or not len(rows):
+        return rows
+    starts = np.arange(0, len(rows), 2 ** (halvings + 1))
+    extremes = [np.fmin.reduceat(rows, starts), np.fmax.reduceat(rows, starts)]
+    return np.stack(extremes, axis=1).reshape(-1, rows.shape[1])

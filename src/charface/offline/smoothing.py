@@ -1,0 +1,104 @@
+"""Smoothing that looks both ways, and what to show where the face was lost."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solveh_banded
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
+from scipy.signal import find_peaks
+
+from charface.face.channels import POSE, RAW, SIDES, SLOT, Floats, smoothing_group
+from charface.face.derived import derive, smoothstep
+from charface.offline.curves import Curves, interpolate
+
+BRIDGED = 0.5  # seconds: a gap up to this long is crossed in a straight line
+GLIDE_IN = 0.25  # seconds before the face returns
+
+# The cutoff at rest in Hz, and its rise with speed, as in the one-euro filter.
+_CUTOFFS = {
+    "blink": (3.0, 12.0),
+    "mouth": (0.1, 6.0),
+    "gaze": (0.2, 8.0),
+    "brows": (0.1, 5.0),
+    "head": (0.4, 15.0),
+}
+_SPEED_BLUR = 0.02  # seconds
+_SPEED_REACH = 5  # frames; keeps the cutoff up across the top of a peak, where speed is zero
+_TREMOR_SECONDS = 2.0
+_TREMOR_SHARE = 0.6
+_PINNED = 30.0  # how much more a closure's deepest frame counts
+
+
+def finish_offline(curves: Curves) -> Curves:
+    """`curves` are unsmoothed, and their untracked rows hold nothing of use."""
+    seen = curves.rows(curves.tracked)
+    pose = np.zeros_like(curves.pose)
+    if len(seen.time):
+        measured = np.r_[: len(RAW), len(POSE) : pose.shape[1]]
+        seen.pose[:, measured] = _smooth(seen.time, seen.pose[:, measured])
+        for row, recipe in zip(seen.pose, seen.recipe, strict=True):
+            cells: Any = row.data
+            derive(cells, recipe.gains)
+        pose[curves.tracked] = seen.pose
+        pose[~curves.tracked] = _fill_gaps(curves.rows(~curves.tracked), seen)
+    return curves._replace(pose=pose)
+
+
+def _smooth(time: Floats, channels: Floats) -> Floats:
+    """The one-euro filter's idea, without a direction in time, so without lag.
+
+    Each curve y minimises  sum weight (y - x)^2 + sum (step of y / (2 pi cutoff dt))^2.
+    It never overshoots x, and its cutoff is high only where the face really moves.
+    """
+    if len(time) < 3:
+        return channels
+    steps = np.maximum(np.diff(time), 0.002)
+    period = float(np.median(steps))
+    curves = np.ascontiguousarray(channels.T)
+    speed = np.abs(np.diff(gaussian_filter1d(curves, _SPEED_BLUR / period, mode="nearest"))) / steps
+    speed = maximum_filter1d(speed, _SPEED_REACH)
+    speed = np.maximum(speed - _TREMOR_SHARE * _tremor(curves, period) / period, 0)
+    groups = [*map(smoothing_group, RAW), *["mouth"] * (len(curves) - len(RAW))]  # then extras
+    rest, rise = np.array([_CUTOFFS[group] for group in groups]).T[:, :, None]
+    stiffness = (math.tau * (rest + rise * speed) * steps) ** -2.0
+    # All channels make one tridiagonal system, with no stiffness where two of them meet.
+    to_next = np.pad(stiffness, ((0, 0), (0, 1))).ravel()
+    weights = _weights(curves).ravel()
+    bands = np.array([weights + to_next + np.roll(to_next, 1), -to_next])
+    smooth: Floats = solveh_banded(bands, weights * curves.ravel(), lower=True)
+    smooth = smooth.reshape(curves.shape).T
+    smooth[np.abs(smooth) < 1e-9] = 0.0  # the far tails of a motion
+    return smooth
+
+
+def _tremor(curves: Floats, period: float) -> Floats:
+    """How much each channel typically shakes around each step. That is noise, not speed."""
+    bend = np.abs(np.diff(curves, 2, prepend=curves[:, :1]))
+    window = min(round(_TREMOR_SECONDS / period), bend.shape[1] - 1) | 1
+    return np.array([median_filter(row, window) for row in bend])
+
+
+def _weights(curves: Floats) -> Floats:
+    """The deepest frame of each blink and lip closure holds the curve to itself."""
+    weights = np.ones_like(curves)
+    for blink in (SLOT[f"EyeBlink{side}"] for side in SIDES):
+        weights[blink, find_peaks(curves[blink], prominence=0.25)[0]] = _PINNED
+    jaw, close = SLOT["JawOpen"], SLOT["MouthClose"]
+    met = find_peaks(curves[close] - curves[jaw], prominence=0.05)[0]
+    weights[jaw, met] = weights[close, met] = _PINNED
+    return weights
+
+
+def _fill_gaps(lost: Curves, seen: Curves) -> Floats:
+    """A long gap holds and eases to rest as it did live, but glides back before its end."""
+    filled = interpolate(lost.time, seen.time, seen.pose)
+    edges = np.concatenate([[-np.inf], seen.time, [np.inf]])
+    for row, after in enumerate(np.searchsorted(seen.time, lost.time)):
+        since, until = lost.time[row] - edges[after], edges[after + 1] - lost.time[row]
+        if since + until > BRIDGED:
+            loss = lost.recipe[row].tuning.face_loss
+            last, following = seen.pose[after - 1], seen.pose[after % len(seen.time)]
+            eased = last * (1 - smoothstep((since - loss.hold) / max(loss.ease, 1e-9)))
+            filled[row] = eased + (following - eased) * smoothstep(1 - until / GLIDE_IN)
+    return filled

@@ -1,0 +1,1 @@
+"""Where finished faces go: the stream, other programs and files."""

@@ -1,0 +1,60 @@
+"""Profiles on disk."""
+
+from itertools import count
+from pathlib import Path
+
+import tomli_w
+
+from charface import paths
+from charface.documents import merge, read_toml, require_version, validate
+from charface.face.profile import PROFILE_VERSION, Profile, Response
+from charface.takes.names import safe_slate
+
+_HEADING = """\
+# A charface profile. For each channel, `rest` becomes 0 and `peak` becomes 1. Then:
+#   dead_zone  ignores the first part of that range (0 to 0.9)
+#   curve      is an exponent: above 1 is gentler at first, below 1 is quicker
+#   gain       multiplies the result, which stops at 1
+# Calibrating again keeps those three.
+
+"""
+
+
+def profile_folder() -> Path:
+    return paths.home() / "profiles"
+
+
+def load_profile(path: Path) -> Profile:
+    # Merging into a skeleton lets keys be in any letter case.
+    document = merge(dict.fromkeys(Profile.model_fields), read_toml(path))
+    require_version(document, PROFILE_VERSION, path)
+    if isinstance(channels := document["channels"], dict):
+        for name, response in channels.items():
+            if isinstance(response, dict):
+                channels[name] = merge(Response().model_dump(), response)
+    return validate(
+        Profile, {key: item for key, item in document.items() if item is not None}, path
+    )
+
+
+def save_profile(profile: Profile, path: Path) -> None:
+    document = {key: item for key, item in profile.model_dump().items() if item not in (None, {})}
+    with paths.replacing(path) as partial:
+        partial.write_text(_HEADING + tomli_w.dumps(document), "utf-8")
+
+
+def stored_profiles() -> dict[Path, Profile]:
+    """Those that apply by name. Of two for one performer and source, the newer counts."""
+    files = sorted(profile_folder().glob("*.toml"), key=lambda path: path.stat().st_mtime)
+    loaded = ((path, load_profile(path)) for path in files)
+    newest = {(profile.performer, profile.source): (path, profile) for path, profile in loaded}
+    return dict(newest.values())
+
+
+def place_for(performer: str, source: str) -> Path:
+    """Where this performer's profile is stored, or will be."""
+    for path, profile in stored_profiles().items():
+        if (profile.performer, profile.source) == (performer, source):
+            return path
+    stems = (f"{safe_slate(performer)}-{source}{n if n > 1 else ''}" for n in count(1))
+    return next(path for stem in stems if not (path := profile_folder() / f"{stem}.toml").exists())

@@ -1,0 +1,1 @@
+"""From a pose to the controls of one kind of character."""

@@ -1,0 +1,139 @@
+"""Mappings for a particular rig: the shipped one fitted to it, or a new one from Epic's poses."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from charface.documents import Document, read_json, validate
+from charface.errors import CharfaceError
+from charface.face.channels import WEIGHTS, axis_region
+from charface.rig import Rig
+from charface.rig.board import MEANINGS, RAW_PREFIX, rows_by_raw
+from charface.targets.mapping import AXIS_NAME, Mapping
+
+_LEAST_WEIGHT = 0.05  # smaller ones are artefacts of sampling the poses
+
+
+class Fitted(NamedTuple):
+    mapping: Mapping
+    renamed: dict[str, str]  # axes that the rig has under another name
+    missing: list[str]  # axes that it lacks
+
+
+def fit_mapping(mapping: Mapping, rig: Rig) -> Fitted:
+    """`mapping` with the rig's names and ranges."""
+    ranges, rows = _ranges(rig), rows_by_raw(rig)
+    spelling = {name.casefold(): name for name in ranges}
+    renamed: dict[str, str] = {}
+
+    def fit(weights: dict[str, float]) -> dict[str, float]:
+        fitted = {}
+        for axis, weight in weights.items():
+            found = rows.get(MEANINGS.get((axis, 1 if weight > 0 else -1), ""), [])
+            name = axis if axis in ranges else spelling.get(axis.casefold())
+            if name:
+                fitted[name] = weight
+            elif len(found) == 1 and found[0].axis in ranges:
+                name = found[0].axis
+                fitted[name] = found[0].axis_value(abs(weight))
+            if name and name != axis:
+                renamed[axis] = name
+        return fitted
+
+    document: Document = {
+        "version": 1,
+        "credit": mapping.credit,
+        "channels": {name: fit(weights) for name, weights in mapping.channels.items()},
+        "derived": {name: fit(weights) for name, weights in mapping.derived.items()},
+        "constants": fit(mapping.constants),
+    }
+    missing = [axis for axis in mapping.axes if axis not in ranges and axis not in renamed]
+    fitted = _with_axes(document, rig)
+    spare = {
+        axis: span
+        for axis, span in ranges.items()
+        if axis not in fitted.axes and axis_region(axis) and re.fullmatch(AXIS_NAME, axis)
+    }
+    return Fitted(fitted.model_copy(update={"solver_axes": spare}), renamed, missing)
+
+
+def build_mapping(poses: Path, rig: Rig, shipped: Mapping) -> tuple[Mapping, list[str]]:
+    """Invert the rig's GUI-to-raw table on each ARKit pose. Also says what was dropped."""
+    rows = {_curve_name(raw): found for raw, found in rows_by_raw(rig).items()}
+    by_pose, spelling = _read_poses(poses), {name.casefold(): name for name in WEIGHTS}
+    channels: dict[str, dict[str, float]] = {}
+    dropped: dict[str, Counter[str]] = {}
+
+    def drop(why: str, what: str) -> None:
+        dropped.setdefault(why, Counter())[what.removeprefix(_curve_name(RAW_PREFIX))] += 1
+
+    for pose, curves in by_pose.items():
+        if pose.casefold() not in spelling:
+            drop("Poses that are no ARKit channel, such as copies of the tongue's", pose)
+            continue
+        weights = channels[spelling[pose.casefold()]] = {}
+        for curve, weight in curves.items():
+            if abs(weight) < _LEAST_WEIGHT:
+                drop(f"Weights under {_LEAST_WEIGHT}", curve)
+            elif len(found := rows.get(curve, [])) != 1:
+                drop("Controls with two rows" if found else "Controls that this rig lacks", curve)
+            else:
+                axis = found[0].axis
+                weights[axis] = round(weights.get(axis, 0) + found[0].axis_value(weight), 3)
+    if not any(channels.values()):
+        raise CharfaceError(f"No pose in {poses} moves a control of this rig")
+    # The poses have no MouthClose, and are relative to a rest that they do not include.
+    rest = fit_mapping(shipped, rig).mapping.model_dump(exclude={"axes", "solver_axes"})
+    report = [
+        f"{why}: " + ", ".join(name + f" ({n} times)" * (n > 1) for name, n in counts.items())
+        for why, counts in dropped.items()
+    ]
+    return _with_axes(rest | {"channels": channels}, rig), report
+
+
+def mapping_text(mapping: Mapping) -> str:
+    return (
+        json.dumps(mapping.model_dump(exclude={"solver_axes"}), indent=2, ensure_ascii=False) + "\n"
+    )
+
+
+def _read_poses(path: Path) -> dict[str, dict[str, float]]:
+    """Each pose's raw controls, from either of ARKitRemap's extractions."""
+    document = read_json(path)
+    poses: dict[str, dict[str, float]] = {}
+    try:
+        if "adjusted" in document:
+            records = [
+                (p, *item) for p, curves in document["adjusted"].items() for item in curves.items()
+            ]
+        else:
+            keys = "arkitPoseName", "sourceMhaCurveName", "weight"
+            records = [tuple(record[key] for key in keys) for record in document["records"]]
+        for pose, curve, weight in records:
+            if (name := _curve_name(curve)).startswith(_curve_name(RAW_PREFIX)):
+                poses.setdefault(pose.strip(), {})[name] = float(weight)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise CharfaceError(
+            f"{path} is not a pose file. It needs 'records' or 'adjusted' with numeric weights, "
+            "as in ARKitRemap's PA_MetaHuman_ARKit_Mapping.posemap.json and pa_mapping.json."
+        ) from None
+    return poses
+
+
+def _curve_name(raw: str) -> str:
+    return raw.lower().replace(".", "_")
+
+
+def _ranges(rig: Rig) -> dict[str, tuple[float, float]]:
+    spans = zip(rig.gui_names, rig.gui_ranges.tolist(), strict=True)
+    return {name: (low, high) for name, (low, high) in spans if low < high}
+
+
+def _with_axes(document: Document, rig: Rig) -> Mapping:
+    pushes = [*document["channels"].values(), *document["derived"].values(), document["constants"]]
+    axes = {name: span for name, span in _ranges(rig).items() if any(name in p for p in pushes)}
+    if not axes:
+        raise CharfaceError("The DNA has none of the mapping's controls. Is it a MetaHuman's?")
+    return validate(Mapping, document | {"axes": axes}, "The mapping for this DNA")

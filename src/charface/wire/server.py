@@ -1,0 +1,96 @@
+"""The two sockets that clients use. Nothing here waits for a client."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgpack
+import zmq
+from zmq.utils import z85
+
+from charface.engine.pose import Frame
+from charface.errors import CharfaceError
+from charface.outputs.stream import encode_frame
+from charface.wire.messages import FRAME_TOPIC, MAX_REQUEST_BYTES, STATUS_TOPIC, VERSION, Status
+from charface.wire.pairing import Keys
+
+_QUEUED_FOR_A_SLOW_CLIENT = 4000  # messages; after that it misses some
+_REQUESTS_AT_ONCE = 4
+_MORE = int(zmq.SNDMORE)
+
+
+class Server:
+    """With `keys` it serves every address, encrypted; without, this machine alone."""
+
+    def __init__(self, port: int, keys: Keys | None) -> None:
+        self._context = zmq.Context()
+        self._context.linger = 200  # ms for the last frames to leave
+        # Without this, CURVE admits anyone who knows the server's public key. pyzmq's own
+        # authenticator needs an asyncio loop that Windows does not have by default.
+        self.gate: zmq.Socket[bytes] = self._context.socket(zmq.REP)
+        self.gate.bind("inproc://zeromq.zap.01")
+        self._paired = z85.decode(zmq.curve_public(keys.client_secret)) if keys else None
+        try:
+            self._stream = self._bind(zmq.PUB, port, keys)
+            self.requests = self._bind(zmq.ROUTER, port + 1, keys)
+        except CharfaceError:
+            self.close()
+            raise
+
+    def _bind(self, kind: int, port: int, keys: Keys | None) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = self._context.socket(kind)
+        socket.sndhwm = _QUEUED_FOR_A_SLOW_CLIENT if kind == zmq.PUB else 16
+        socket.rcvhwm = 16
+        socket.maxmsgsize = MAX_REQUEST_BYTES
+        socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 30
+        if keys:
+            socket.curve_secretkey, socket.curve_server = keys.server_secret, True
+        try:
+            socket.bind(f"tcp://{'0.0.0.0' if keys else '127.0.0.1'}:{port}")
+        except zmq.ZMQError as error:
+            socket.close()
+            if error.errno == zmq.EADDRINUSE:
+                raise CharfaceError(
+                    f"TCP port {port} is in use, perhaps by another charface-daemon. "
+                    "Close that program, or choose another port with --port."
+                ) from None
+            raise CharfaceError(f"Cannot serve on TCP port {port}: {error}") from None
+        return socket
+
+    def vet_client(self) -> None:
+        """Answer one handshake that waits at the `gate` (ZeroMQ RFC 27)."""
+        version, request, _, _, _, mechanism, *key = self.gate.recv_multipart()
+        admitted = mechanism == b"CURVE" and key == [self._paired]
+        self.gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
+
+    def publish(self, frame: Frame) -> None:
+        body = encode_frame(frame)
+        self._stream.send(FRAME_TOPIC, _MORE)
+        self._stream.send(body)
+
+    def announce(self, status: Status) -> None:
+        self._stream.send_multipart([STATUS_TOPIC, msgpack.packb(status)])
+
+    def show(self, topic: bytes, message: dict[str, Any]) -> None:
+        """Something for monitors."""
+        self._stream.send_multipart([topic, msgpack.packb({"v": VERSION} | message)])
+
+    def waiting_requests(self) -> Iterator[tuple[list[bytes], bytes]]:
+        """A few at a time, each with the envelope that its reply needs."""
+        for _ in range(_REQUESTS_AT_ONCE):
+            try:
+                *envelope, body = self.requests.recv_multipart(zmq.NOBLOCK)
+            except zmq.Again:
+                return
+            yield envelope, body
+
+    def reply(self, envelope: list[bytes], message: dict[str, object] | bytes) -> None:
+        packed = isinstance(message, bytes)
+        body: Any = message if packed else msgpack.packb(message, unicode_errors="replace")
+        self.requests.send_multipart([*envelope, body], copy=False)
+
+    def close(self) -> None:
+        # The sockets go first: once the gate is gone, nobody would be refused.
+        for socket in (getattr(self, "_stream", None), getattr(self, "requests", None)):
+            if socket is not None:
+                socket.close()
+        self._context.destroy()

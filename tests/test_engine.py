@@ -1,0 +1,215 @@
+import math
+import random
+import time
+from itertools import islice, pairwise
+
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pylivelinkface import PyLiveLinkFace
+
+from charface.engine.events import SECOND, Datagram, Restore
+from charface.inputs import demo
+from tests.performing import RAW, at, curve, datagrams, feed, fingerprint, new_stage, perform, run
+from tests.support import JAW, JAW_OPEN, YAW, data, packet, read_pcap
+
+
+def talking(n):
+    return {JAW_OPEN: 0.5 + 0.4 * math.sin(n / 7), YAW: n / 500}
+
+
+def sane(count, **more):
+    return [packet(1000 + n, talking(n), **more) for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("number", "rate"),
+    [
+        (lambda n: 5000 - n, (60, 1)),
+        (lambda n: 7, (60, 1)),
+        (lambda n: n % 60, (60, 1)),
+        (lambda n: n % 16, (60, 1)),
+        (lambda n: (n + 5184000 - 100) % 5184000, (60, 1)),
+        (lambda n: (n - 100) % 2**32 - 2**31, (60, 1)),
+        (lambda n: min(n, 100), (60, 1)),
+        (lambda n: 1000 - abs(n - 100), (60, 1)),
+        (lambda n: n + 10**6 * (n == 100), (60, 1)),
+        (lambda n: n * 1000, (60, 1)),
+        (lambda n: random.Random(n).randrange(60), (60, 1)),
+        (lambda n: n, (30, 0)),
+        (lambda n: n, (0, 1)),
+        (lambda n: n, (-60, 1)),
+    ],
+)
+def test_a_sender_with_a_broken_clock_moves_like_a_phone(number, rate):
+    frames = feed(new_stage(), [packet(number(n), talking(n), rate=rate) for n in range(200)])
+    assert curve(frames, JAW) == pytest.approx(curve(feed(new_stage(), sane(200)), JAW), abs=0.01)
+    assert frames[-1].elapsed == pytest.approx(199 / 60, abs=0.05)
+
+
+def test_no_frame_of_pylivelinkface_is_dropped():
+    sender, packets = PyLiveLinkFace(), []
+    for _ in range(120):
+        packets.append(sender.encode())
+        time.sleep(1 / 60)
+    assert len(feed(new_stage(), packets)) == 120
+
+
+def test_a_still_face_on_a_wrapping_clock_loses_nothing():
+    assert len(feed(new_stage(), [packet(n % 60, talking(0)) for n in range(200)])) == 200
+
+
+def test_bunched_arrivals_do_not_change_the_motion():
+    bunched = [event._replace(time=at(n - n % 5)) for n, event in enumerate(datagrams(sane(90)))]
+    frames = run(new_stage(), bunched)
+    assert fingerprint(frames) == fingerprint(feed(new_stage(), sane(90)))
+    assert all(a.time / SECOND < b.time / SECOND for a, b in pairwise(frames))
+
+
+@pytest.mark.parametrize("behind", [0, 1, 5, 100])
+@pytest.mark.parametrize("late", [False, True])
+def test_a_duplicate_or_late_packet_changes_nothing(behind, late):
+    events = datagrams(sane(200))
+    stale = events[150 - behind - late]._replace(time=at(150.5))
+    if late:
+        del events[149 - behind]
+    expected = fingerprint(run(new_stage(), events))
+    stage = new_stage()
+    assert fingerprint(run(stage, sorted([*events, stale]))) == expected
+    assert stage.dropped == {"stale": 1}
+
+
+def test_lost_packets_are_counted_in_a_real_capture():
+    stage = new_stage()
+    packets = read_pcap(data("livelink/iphone_2022.pcap"))
+    frames = run(stage, [Datagram(round(t * SECOND), "", payload) for t, payload in packets])
+    assert len(frames) == 567
+    stamps = [frame.packet.time.frame + frame.packet.time.subframe for frame in frames]
+    missing = sum(round(b - a) - 1 for a, b in pairwise(stamps))
+    assert [one.clock.lost for one in stage.performers.values()] == [missing]
+    assert missing >= 12
+
+
+def test_thirty_hertz_on_a_sixty_timecode_is_no_loss():
+    stage = new_stage()
+    run(stage, [Datagram(at(n), "", packet(n, talking(n))) for n in range(0, 200, 2)])
+    assert [one.clock.lost for one in stage.performers.values()] == [0]
+
+
+def test_two_phones_of_one_name_are_two_performers_with_their_own_state():
+    still = [packet(n, {JAW_OPEN: 0.1}, device=b"other") for n in range(50)]
+    frames = run(new_stage(), sorted(datagrams(sane(50)) + datagrams(still, 0.5)))
+    assert [frame.performer for frame in frames] == ["Ada", "Ada 2"] * 50
+    assert fingerprint(frames[::2]) == fingerprint(feed(new_stage(), sane(50)))
+
+
+def test_a_renamed_subject_keeps_its_state():
+    stage = new_stage()
+    frames = feed(stage, sane(80)[:40] + sane(80, subject="Bo")[40:])
+    assert [one.name for one in stage.performers.values()] == ["Bo"]
+    assert frames[-1].head == feed(new_stage(), sane(80))[-1].head
+
+
+def test_one_program_may_send_two_faces_under_one_id():
+    stage = new_stage()
+    run(stage, sorted(datagrams(sane(20)) + datagrams(sane(20, subject="Bo"), 0.5)))
+    assert sorted(one.name for one in stage.performers.values()) == ["Ada", "Bo"]
+
+
+def test_a_restarted_sender_with_a_new_id_gets_its_name_back():
+    stage = new_stage()
+    feed(stage, sane(5))
+    assert feed(stage, sane(5, device=b"new"), start=300)[-1].performer == "Ada"
+
+
+def test_the_limit_on_performers_and_their_expiry():
+    stage = new_stage()
+    crowd = [Datagram(0, "", packet(subject=f"p{n}", device=b"%d" % n)) for n in range(70)]
+    assert (len(run(stage, crowd)), stage.dropped) == (64, {"crowd": 6})
+    stage.apply(crowd[-1]._replace(time=31 * SECOND))
+    assert [one.name for one in stage.performers.values()] == ["p69"]
+
+
+def test_bad_packets_leave_the_face_untouched():
+    junk = datagrams([b"junk", packet(1002, {JAW_OPEN: math.nan})] * 10, 0.5)
+    stage = new_stage()
+    frames = run(stage, sorted(datagrams(sane(30)) + junk))
+    assert fingerprint(frames) == fingerprint(feed(new_stage(), sane(30)))
+    assert stage.dropped == {"junk": 10, "not_finite": 10}
+
+
+OPEN = {JAW_OPEN: 0.9, 18: 0.9, 0: 1.0, YAW: 0.5}
+GAPS = {
+    "no face": [packet(n, None) for n in range(60, 180)],
+    "silence": [],
+    "one frame repeated": [packet(59, OPEN)] * 120,
+}
+
+
+@pytest.mark.parametrize("gap", GAPS)
+def test_a_lost_face_holds_eases_to_rest_and_comes_back_without_a_pop(gap):
+    stage = new_stage(**RAW)
+    last = feed(stage, [packet(n, OPEN if n > 30 else {}) for n in range(60)])[-1]
+    away = feed(stage, GAPS[gap], 60) + stage.advance(at(179))
+    back = feed(stage, [packet(n, OPEN) for n in range(180, 210)], 180)
+    rest = perform([{}])[0]
+
+    assert not any(frame.tracked for frame in away)
+    assert all(frame.tracked for frame in back)
+    assert (away[0].values == last.values).all()
+    assert (away[-1].values.tolist(), away[-1].head) == (rest.values.tolist(), (1, 0, 0, 0))
+    assert (back[-1].values.tolist(), back[-1].head) == (last.values.tolist(), last.head)
+    motion = np.array([[*frame.values, *frame.head] for frame in [last, *away, *back]])
+    assert np.abs(np.diff(motion, axis=0)).max() < 0.15
+
+
+def test_frames_do_not_depend_on_when_the_clock_is_looked_at():
+    events = datagrams(sane(200)[:50]) + datagrams(sane(200)[90:], 90)
+    stage, frames = new_stage(), []
+    for before, event in pairwise([events[0], *events]):
+        for now in range(before.time, event.time, SECOND // 137):
+            frames += stage.advance(now)
+        frames += stage.apply(event)
+    assert fingerprint(frames) == fingerprint(run(new_stage(), events))
+
+
+@pytest.mark.parametrize("cut", [1, 10, 45, 61, 72, 101])
+def test_a_snapshot_carries_on_exactly(cut):
+    packets = [packet(n, None if 40 < n < 70 else talking(n)) for n in range(200)]
+    events = datagrams(packets[:100]) + datagrams(packets[140:], 140)
+    first, second, shift = new_stage(), new_stage(), 12345 * SECOND
+    run(first, events[:cut])
+    stored = msgpack.unpackb(msgpack.packb(first.snapshot(events[cut].time).performers))
+    second.apply(Restore(events[cut].time + shift, stored))
+    later = [event._replace(time=event.time + shift) for event in events[cut:]]
+    assert fingerprint(run(second, later)) == fingerprint(run(first, events[cut:]))
+
+
+int32, float32 = st.integers(-(2**31), 2**31 - 1), st.floats(width=32)
+any_packet = st.builds(
+    packet,
+    int32 | st.integers(0, 9),
+    st.none() | st.dictionaries(st.integers(0, 60), float32, max_size=5),
+    rate=st.just((60, 1)) | st.tuples(int32, int32),
+    subframe=st.just(0.0) | float32,
+)
+
+
+@given(st.lists(any_packet, max_size=20))
+def test_no_packets_can_push_a_control_out_of_its_range(packets):
+    for frame in feed(new_stage(), packets):
+        low, high = np.array(list(frame.recipe.mapping.axes.values())).T
+        assert ((low <= frame.values) & (frame.values <= high)).all()
+        assert math.hypot(*frame.head) == pytest.approx(1)
+
+
+def test_the_demo_speaks_blinks_glances_and_turns():
+    frames = run(new_stage(), islice(demo.perform(), 600))
+    assert len(frames) == 600
+    travel = {JAW: 0.4, "CTRL_L_mouth_lipsTogetherU.ty": 0.9, "CTRL_R_eye_blink.ty": 0.9}
+    travel |= {"CTRL_L_eye.tx": 0.2, "CTRL_L_brow_raiseIn.ty": 0.5}
+    for control, least in travel.items():
+        assert np.ptp(curve(frames, control)) > least
+    assert np.ptp([frame.head[3] for frame in frames]) > 0.1
