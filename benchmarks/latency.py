@@ -1,15 +1,18 @@
-"""UDP in to subscriber at 60 Hz, against a bare relay; and the daemon's start-up and memory."""
+"""UDP in to subscriber at 60 Hz, against a bare relay and the release; start-up and memory."""
 
+import os
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import psutil
 
 from benchmarks.report import report
+from tests.release.frozen import COMMIT, released_code
 from tests.support import DATA, RunningDaemon, Subscriber, free_port, read_pcap
 
 RELAY = """
@@ -34,23 +37,28 @@ def round_trip(phone, port, stream, payload):
     return time.perf_counter() - start
 
 
-def latencies(daemon):
-    """The two take turns, so that both meet the same load."""
+def latencies(daemon, released):
+    """The three take turns, so that all meet the same load."""
     relay_port = free_port()
     relay = subprocess.Popen([sys.executable, "-c", RELAY, str(relay_port)])
     try:
         with (
             Subscriber(daemon.address) as ours,
+            Subscriber(released.address) as old,
             Subscriber(f"127.0.0.1:{relay_port}") as bare,
             socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as phone,
         ):
             time.sleep(1.5)
-            ours.socket.rcvtimeo = bare.socket.rcvtimeo = 5000
-            times = [], []
-            for _, payload in read_pcap(DATA / "livelink/iphone_2022.pcap"):
-                for port, stream, log in ((daemon.port, ours, 0), (relay_port, bare, 1)):
-                    times[log].append(round_trip(phone, port, stream.socket, payload))
-                    time.sleep(1 / 120)
+            ours.socket.rcvtimeo = old.socket.rcvtimeo = bare.socket.rcvtimeo = 5000
+            times, peers = (
+                ([], [], []),
+                ((daemon.port, ours), (released.port, old), (relay_port, bare)),
+            )
+            for number, (_, payload) in enumerate(read_pcap(DATA / "livelink/iphone_2022.pcap")):
+                for which in (0, 1, 2) if number % 2 else (1, 0, 2):
+                    port, stream = peers[which]
+                    times[which].append(round_trip(phone, port, stream.socket, payload))
+                    time.sleep(1 / 180)
     finally:
         relay.kill()
     return [statistics.median(each) * 1e6 for each in times]
@@ -63,11 +71,16 @@ def seconds_to_start():
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, RunningDaemon("--record", folder) as daemon:
-        ours, bare = latencies(daemon)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RunningDaemon("--record", folder) as daemon,
+        RunningDaemon("--record", folder, env=os.environ | released_code(Path(folder))) as released,
+    ):
+        ours, then, bare = latencies(daemon, released)
         megabytes = psutil.Process(daemon.process.pid).memory_info().rss / 1e6
     note = f"{ours:.0f} us against {bare:.0f}, while recording"
     report("median latency over a bare relay's", ours / bare, "x", most=2.5, note=note)
+    report(f"over {COMMIT}'s", ours / then, "x", most=1, note=f"{ours:.0f} us against {then:.0f}")
     ready = statistics.median(seconds_to_start() for _ in range(5))
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", "import numpy, zmq"], check=True)

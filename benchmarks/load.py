@@ -1,16 +1,20 @@
 """32 performers for ten minutes, or for SECONDS if given; then more, until frames are lost."""
 
+import os
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.report import report
+from tests.release.frozen import COMMIT, released_code
 from tests.studio_day import under_load
 
 
-def run(performers, seconds, hertz):
+def run(performers, seconds, hertz, released=False):
     with tempfile.TemporaryDirectory() as folder:
-        load = under_load(Path(folder), performers, seconds, hertz)
+        environment = os.environ | (released_code(Path(folder)) if released else {})
+        load = under_load(Path(folder), performers, seconds, hertz, env=environment)
     return load, load.sent - min(*load.received, load.recorded)
 
 
@@ -24,6 +28,8 @@ def main(seconds):
         most=0.5,
         note=f"{load.cores / alone.cores:.0f} x one phone's",
     )
+    pairs = [[run(32, 5, 60, released)[0].cores for released in (False, True)] for _ in range(7)]
+    report(f"its cores over {COMMIT}'s", statistics.median(a / b for a, b in pairs), "x", most=1)
     for hertz in (60, 90, 120, 150, 180, 240, 300, 400):
         load, lost = run(64, 10, hertz)
         report(

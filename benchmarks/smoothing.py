@@ -1,4 +1,4 @@
-"""Lag, jitter and blink peaks on the real recordings, against the prototype's fixed cutoffs.
+"""Lag, jitter and blink peaks on the real recordings, against a fixed low-pass filter.
 
 Lag is the shift of the input that best fits the output. Jitter is the output's RMS step over the
 input's, in the quietest fifth of the half-second windows in which the input moves at all.
@@ -8,17 +8,17 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from benchmarks.report import report
-from charface.engine.events import SECOND, Datagram
+from charface.engine.events import SECOND
 from charface.face.channels import POSE
 from charface.inputs.livelink import decode
 from charface.offline.curves import Curves
-from charface.offline.smoothing import finish_offline
-from tests.performing import DEFAULT, new_stage, run
+from charface.offline.smoothing import smooth_offline
+from tests.performing import DEFAULT, from_a_phone, new_engine, run
 from tests.support import DATA, packet, read_app_csv, read_pcap
 
 GROUPS = {"blink": [0, 7], "mouth": list(range(14, 41)), "brows": list(range(41, 46))}
 MOST_LAG = {"blink": 5, "mouth": 8, "brows": 20}
-PROTOTYPE = {
+LOW_PASS = {
     group: {"min_cutoff": cutoff, "beta": 0, "d_cutoff": 1}
     for group, cutoff in {"blink": 5, "mouth": 3, "brows": 1}.items()
 }
@@ -29,18 +29,18 @@ def recordings():
         times, rows = read_app_csv(path)
         yield path.stem, np.array(times), np.array(rows)
     faces = [decode(each) for _, each in read_pcap(DATA / "livelink/iphone_2022.pcap")[:546]]
-    times = np.array([face.time.seconds() for face in faces])
+    times = np.array([face.timecode.seconds() for face in faces])
     yield "iphone_2022", times - times[0], np.array([face.channels for face in faces])
 
 
 def filtered(times, rows, smoothing):
-    """Through the real decoder and stage."""
+    """Through the real decoder and engine."""
     events = [
-        Datagram(round(t * SECOND), "", packet(int(t * 60), enumerate(row), subframe=t * 60 % 1))
+        from_a_phone(round(t * SECOND), packet(int(t * 60), enumerate(row), subframe=t * 60 % 1))
         for t, row in zip(times, rows, strict=True)
     ]
-    frames = run(new_stage(smoothing=smoothing), events)
-    return np.array([frame.pose for frame in frames if frame.packet])
+    frames = run(new_engine(smoothing=smoothing), events)
+    return np.array([frame.channels for frame in frames if frame.observation])
 
 
 def lag_ms(times, raw, output):
@@ -79,7 +79,7 @@ def blink_peaks_kept(times, raw, output):
 def offline(times, rows):
     count = len(times)
     pose = np.pad(rows, ((0, 0), (0, len(POSE) - rows.shape[1])))
-    return finish_offline(Curves(times, np.ones(count, bool), pose, np.full(count, DEFAULT))).pose
+    return smooth_offline(Curves(times, np.ones(count, bool), pose, np.full(count, DEFAULT))).pose
 
 
 def compare_offline():
@@ -104,7 +104,7 @@ def main():
     for name, times, rows in recordings():
         raw = rows.clip(None, 1)
         outputs = [
-            filtered(times, rows, s) for s in (DEFAULT.tuning.smoothing.model_dump(), PROTOTYPE)
+            filtered(times, rows, s) for s in (DEFAULT.tuning.smoothing.model_dump(), LOW_PASS)
         ]
         kept += blink_peaks_kept(times, raw, outputs[0])
         if np.median(np.diff(times)) > 1 / 50:
@@ -118,11 +118,11 @@ def main():
         print()
     for group in GROUPS:
         ours, theirs = np.median(lags[group], axis=0)
-        note = f"prototype {theirs:g}; worst take {max(lags[group])[0]:g}"
+        note = f"low-pass {theirs:g}; worst take {max(lags[group])[0]:g}"
         report(f"{group} lag, median", ours, "ms", most=MOST_LAG[group], note=note)
     for group in ("blink", "mouth"):
         ours, theirs = np.median(jitters[group], axis=0)
-        report(f"{group} jitter, median, over the prototype's", ours / theirs, "x", most=1)
+        report(f"{group} jitter, median, over the low-pass's", ours / theirs, "x", most=1)
     report(f"worst peak kept, of {len(kept)} blinks", 100 * min(kept), "%", least=95)
 
 

@@ -19,7 +19,8 @@ from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.webcam.binding import binding_for
 from charface.webcam.face_solver import FaceSolver
-from charface.webcam.landmarks import Picture
+from charface.webcam.landmarks import Landmarks
+from charface.webcam.rest import RestFinder
 from charface.webcam.video import Video
 from tests import solver_truth as truth
 from tests.support import DATA
@@ -52,14 +53,14 @@ def speed():
     """The whole step, with its prior, beside the time that MediaPipe took for the picture."""
     rig, start = Rig.load(), time.perf_counter()
     seen = [
-        Picture.unpack(e.data) for e in Video(DATA / "webcam/video/sides_and_pose.mp4").events()
+        Landmarks.unpack(e.data) for e in Video(DATA / "webcam/video/sides_and_pose.mp4").events()
     ]
     tracking, times = 1e3 * (time.perf_counter() - start) / len(seen), []
-    solver = FaceSolver(rig, binding_for(rig), truth.RECIPE.mapping)
+    solver, finder = FaceSolver(rig, binding_for(rig), truth.RECIPE.mapping), RestFinder()
     with threadpool_limits(1):
         for picture in seen:
             start = time.perf_counter()
-            solver.step(picture, truth.RECIPE)
+            solver.step(picture, truth.RECIPE, finder)
             times.append(1e3 * (time.perf_counter() - start))
     note = f"mean {np.mean(times):.1f}; {np.median(times) / tracking:.2f} x the tracking"
     report("warm, demo head, real landmarks, median", np.median(times), "ms", most=5, note=note)
@@ -68,7 +69,7 @@ def speed():
 def side_by_side(name, clip, folder):
     head, rows = HeadMesh(Rig.load()), []
     for image, *both in zip(pictures(DATA / "webcam/video" / name), *clip[1:], strict=True):
-        poses = (dict(zip(truth.RECIPE.controls, each, strict=True)) for each in both)
+        poses = (dict(zip(truth.RECIPE.target.controls, each, strict=True)) for each in both)
         heads = [portrait(head, head.pose(head.rig.gui_of(pose)), 288)[..., ::-1] for pose in poses]
         scale = 288 / len(image)
         rows.append(np.hstack([cv2.resize(image, None, fx=scale, fy=scale), *heads]))

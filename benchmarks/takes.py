@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.report import report
-from charface.engine.events import Datagram
-from charface.inputs.livelink import FrameTime, decode, encode
-from tests.performing import at, write_take
+from charface.face.observation import Timecode
+from charface.inputs.livelink import decode, encode
+from tests.performing import at, from_a_phone, write_take
 from tests.support import DATA, PROGRAMS, RunningDaemon, read_pcap
 
 PACKETS_AN_HOUR = 60 * 3600
@@ -24,10 +24,10 @@ PACKETS_AN_HOUR = 60 * 3600
 def long_take(path, hours):
     real = cycle(decode(payload) for _, payload in read_pcap(DATA / "livelink/iphone_2022.pcap"))
     packets = (
-        next(real)._replace(time=FrameTime(int(n * 1.0015), n * 1.0015 % 1, 60, 1))
+        next(real)._replace(timecode=Timecode(int(n * 1.0015), n * 1.0015 % 1, 60, 1))
         for n in range(round(hours * PACKETS_AN_HOUR))
     )
-    return write_take(path, (Datagram(at(n), "phone", encode(p)) for n, p in enumerate(packets)))
+    return write_take(path, (from_a_phone(at(n), encode(p)) for n, p in enumerate(packets)))
 
 
 def measure(*arguments):

@@ -1,27 +1,67 @@
-"""Datagram to encoded frame, against pylivelinkface with 61 OneEuroFilter objects."""
+"""Packet to encoded frame, against pylivelinkface with 61 OneEuroFilter objects, and the release."""
 
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 from OneEuroFilter import OneEuroFilter
 from pylivelinkface import PyLiveLinkFace
 
 from benchmarks.report import report
-from charface.engine.events import SECOND, Datagram
-from charface.outputs.stream import encode_frame
-from tests.performing import new_stage
+from tests.release.frozen import COMMIT, released_code
 from tests.support import DATA, read_pcap
 
-PASSES = 25
+PASSES = 41
+CAPTURE = DATA / "livelink/iphone_2022.pcap"
 
-
-def ours(packets):
-    stage = new_stage()
-    start = time.process_time()
+# Each version runs in a process of its own, and makes a pass for each line that it is sent.
+PASS = """
+import sys, time
+from charface.settings import Settings
+from tests.support import read_pcap
+recipe, packets = Settings().recipe(), read_pcap(sys.argv[1])
+{}
+for _ in sys.stdin:
+    engine, start = new_engine(), time.process_time()
     for seconds, payload in packets:
-        for frame in stage.apply(Datagram(round(seconds * SECOND), "127.0.0.1", payload)):
-            encode_frame(frame)
-    return time.process_time() - start
+        {}
+    print(time.process_time() - start, flush=True)
+"""
+OURS = PASS.format(
+    """
+from charface.engine.events import Packet
+from charface.outputs.stream import Layout, encode_frame
+from tests.performing import new_engine
+layout = Layout(recipe.target)
+""",
+    "for pose in engine.apply(Packet(round(seconds * 1e9), 'livelink', '', payload)): "
+    "encode_frame(pose, layout)",
+)
+RELEASED = PASS.format(
+    """
+from charface.sources.events import Datagram
+from charface.stage.stage import Stage
+from charface.wire.stream import encode_frame
+new_engine = lambda: Stage(recipe)
+""",
+    "for frame in engine.apply(Datagram(round(seconds * 1e9), '', payload)): encode_frame(frame)",
+)
+
+
+def started(script, environment):
+    command, pipes = [sys.executable, "-c", script, CAPTURE], subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipes, stdout=pipes, bufsize=0, env=os.environ | environment
+    )
+
+
+def one_pass(process):
+    process.stdin.write(b"\n")
+    return float(process.stdout.readline())
 
 
 def peer(packets):
@@ -35,14 +75,23 @@ def peer(packets):
     return time.process_time() - start
 
 
-def main():
-    packets = read_pcap(DATA / "livelink/iphone_2022.pcap")
-    passes = [(ours(packets), peer(packets)) for _ in range(PASSES)]
-    mine, theirs = (statistics.median(t) / len(packets) * 1e6 for t in zip(*passes, strict=True))
-    note = f"{mine:.0f} us a packet against {theirs:.0f}"
-    ratio = statistics.median(slow / fast for fast, slow in passes)  # neighbours share their load
-    report("datagram to frame, speed over the peer's", ratio, "x", least=4, note=note)
+def main(release):
+    packets = read_pcap(CAPTURE)
+    with started(OURS, {}) as ours, started(RELEASED, release) as released:
+        passes = [(one_pass(ours), one_pass(released), peer(packets)) for _ in range(PASSES)]
+    now, then, theirs = (
+        statistics.median(t) / len(packets) * 1e6 for t in zip(*passes, strict=True)
+    )
+    # Ratios are of neighbouring passes, which share their load.
+    ratio, note = (
+        statistics.median(c / a for a, _, c in passes),
+        f"{now:.0f} us a packet against {theirs:.0f}",
+    )
+    report("packet to frame, speed over the peer's", ratio, "x", least=4, note=note)
+    ratio, note = statistics.median(a / b for a, b, _ in passes), f"{now:.1f} us against {then:.1f}"
+    report(f"its time over {COMMIT}'s", ratio, "x", most=1, note=note)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(released_code(Path(scratch)))

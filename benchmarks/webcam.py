@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import report
-from charface.engine.events import Sighting
+from charface.engine.events import Packet
 from charface.takes.reader import TakeReader
-from charface.webcam.landmarks import Picture
+from charface.webcam.landmarks import Landmarks
 from tests.support import DATA, RunningDaemon, Subscriber, free_port, tool
 from tests.webcam_truth import converted, errors_with_one_take_left_out, followed
 
@@ -74,7 +74,7 @@ def frame_in_to_published(folder, video):
             if message[0] == b"frame":
                 arrivals.append(time.perf_counter_ns())
     events = TakeReader(max(folder.glob("*.mcap"))).events()
-    taken = [Picture.unpack(each.data).captured for each in events if isinstance(each, Sighting)]
+    taken = [Landmarks.unpack(each.data).captured for each in events if isinstance(each, Packet)]
     return [(arrived - began) / 1e9 for began, arrived in zip(taken, arrivals, strict=False)]
 
 

@@ -34,7 +34,7 @@ if __name__ == "__main__":
         pose = np.zeros(len(POSE))
         pose[[SLOT[name] for name in channels]] = list(channels.values())
         derive(pose.data, recipe.gains)
-        controls = dict(zip(recipe.controls, recipe.map(pose), strict=True))
+        controls = dict(zip(recipe.target.controls, recipe.target.map(pose), strict=True))
         vertices = head.pose([controls[name] for name in head.rig.gui_names])
         tile = Image.fromarray(portrait(head, vertices, SIZE)).crop(CROP)
         ImageDraw.Draw(tile).text(

@@ -6,9 +6,10 @@ import subprocess
 import tempfile
 
 import pytest
+from filelock import FileLock
 from uv import find_uv_bin
 
-from tests.support import PROGRAMS, ROOT, tool
+from tests.support import PROGRAMS, ROOT, spawn
 
 PYTHONS = {"5.0.1": "3.11", "5.1.2": "3.13"}
 CACHE = ROOT / ".cache"
@@ -16,8 +17,11 @@ CACHE = ROOT / ".cache"
 
 @functools.cache
 def bridge_zip():
-    built = CACHE / "charface_bridge.zip"
-    result = tool("bridge", "-o", built, env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
+    built = CACHE / f"charface_bridge{os.environ.get('PYTEST_XDIST_WORKER', '')}.zip"
+    with FileLock(CACHE / "bridge.lock"):  # workers share the cache of wheels
+        result = spawn(
+            "bridge", "-o", built, env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")}
+        )
     assert result.returncode == 0, result.stderr
     return built
 
@@ -37,10 +41,11 @@ def blender_python(version):
         [find_uv_bin(), "pip", "install", "--python", python, f"bpy=={version}", "pytest>=8,<10"],
         [python, "-c", "import bpy"],
     ]
-    for step in steps[python.exists() :]:
-        result = subprocess.run(step, capture_output=True, text=True)
-        if result.returncode:
-            pytest.skip(f"cannot set up Blender {version}: {result.stderr.strip()[-300:]}")
+    with FileLock(CACHE / f"blender-{version}.lock"):
+        for step in steps[python.exists() :]:
+            result = subprocess.run(step, capture_output=True, text=True)
+            if result.returncode:
+                pytest.skip(f"cannot set up Blender {version}: {result.stderr.strip()[-300:]}")
     return python
 
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.support import DATA
+from tests.support import DATA, data
 
 # tests/blender runs inside Blender, started by test_in_blender.py.
 collect_ignore = [] if importlib.util.find_spec("bpy") else ["blender"]
@@ -13,6 +13,42 @@ if importlib.util.find_spec("hypothesis"):
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait on a performance in real time."""
+    return min((os.cpu_count() or 1) + 1, 8)
+
+
+@pytest.fixture(scope="session")
+def _tracked_videos(tmp_path_factory):
+    """A folder that all of this run's workers share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture
+def tracked_once(_tracked_videos, monkeypatch):
+    """The real tracker sees each reference video once in a run, however many tests read it."""
+    import msgpack
+    from filelock import FileLock
+
+    from charface.engine.events import Packet
+    from charface.webcam.video import Video
+
+    def events(video):
+        if not video.path.is_relative_to(DATA):
+            return track(video)
+        kept = _tracked_videos / f"{video.path.name}.{video._settings.name}"
+        with FileLock(f"{kept}.lock"):
+            if not kept.exists():
+                kept.write_bytes(msgpack.packb(list(track(video))))
+        return (Packet(*each) for each in msgpack.unpackb(kept.read_bytes()))
+
+    track = Video.events
+    monkeypatch.setattr(Video, "events", events)
+    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
 
 
 @pytest.fixture(autouse=True)

@@ -13,15 +13,17 @@ import msgpack
 import numpy as np
 from mcap.records import Channel, Message
 
-from charface.daemon import requests
-from charface.daemon.answering import Later
-from charface.daemon.loop import Daemon, clock
-from charface.engine.events import Datagram, Recentre, Retune, Sighting
+from charface.daemon.assembly import Daemon
+from charface.edges import clock
+from charface.engine.engine import Engine
+from charface.engine.events import Recentre, Retune
 from charface.errors import CharfaceError
-from charface.offline.process import Options, finish
+from charface.inputs.table import SOURCES
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
 from charface.offline.resample import parse_fps
 from charface.offline.summary import summarise
-from charface.outputs.stream import encode_frame
+from charface.outputs.stream import Layout, encode_frame
 from charface.profiles import load_profile
 from charface.rig import Rig, Skin
 from charface.rig.dna import Record, read_dna, write_dna
@@ -31,27 +33,35 @@ from charface.takes.format import Opening, pack_note
 from charface.takes.recordings import open_recording
 from charface.targets.metahuman import build_mapping
 from charface.webcam.binding import load_binding
-from charface.webcam.landmarks import Picture
+from charface.webcam.landmarks import Landmarks
+from charface.webcam.source import webcam_packet
 from charface.wire import pairing
 from tests import bridge_parts
 from tests.fuzzing import as_json, as_toml, mangle_bytes, mangled
-from tests.performing import DEFAULT, at, datagrams, feed, new_stage
+from tests.performing import DEFAULT, arrivals, at, feed, from_a_phone, mapped, new_engine
 from tests.rigs import with_geometry
 from tests.support import JAW, JAW_OPEN, ROOT, animator_packet, free_port, packet, write_app_csv
 
 FIXTURES = ROOT / "tests" / "fixtures"
+LAYOUT = Layout(DEFAULT.target)
 PROFILE = tomllib.loads((FIXTURES / "profile_v1.toml").read_text())
-SIGHTING = Picture(
+SIGHTING = Landmarks(
     *("Webcam", 1.0, 0, 0, 640, 480),
     *(np.random.default_rng(0).random(size, "f4").tobytes() for size in (1434, 51, 16)),
     solved={"channels": {"JawOpen": 0.5}, "controls": {JAW: 0.1}, "fault": None},
 )._asdict()
 
 
+def hear(engine, packet):
+    check(engine.apply(packet))
+    if engine.refused is packet:
+        raise CharfaceError("refused")
+
+
 def check(frames):
     for frame in frames:
-        encode_frame(frame)
-        assert np.abs(frame.values).max() <= 100
+        encode_frame(frame, LAYOUT)
+        assert np.abs(mapped(frame)).max() <= 100
         assert math.isfinite(sum(frame.head))
 
 
@@ -60,30 +70,31 @@ def written(path, content):
     return path
 
 
-def process(path):
+def convert(path):
     """As `info` and `convert` would."""
     summarise(recording := open_recording(path))
-    options = Options("offline")
-    for track, curves in finish(options.timeline(recording), options, lambda _: True):
-        assert np.isfinite(curves.controls(track.first.recipe.controls)).all()
+    for track, curves in process(
+        recording, ProcessOptions(DEFAULT, smoothing="offline"), everyone=True
+    ):
+        assert np.isfinite(curves.controls(track.controls)).all()
         assert np.isfinite(curves.head()).all()
 
 
 def packets(_):
-    stage, frames = new_stage(), itertools.count()
+    engine, frames = new_engine(), itertools.count()
 
     def attempt(dice):
         frame = next(frames)
         seeds = packet(frame, {JAW_OPEN: 0.5}, "Işıl"), packet(frame, None), animator_packet()
         data = mangle_bytes(dice.choices(seeds, (6, 2, 1))[0], dice)
-        check(stage.apply(Datagram(at(10 * frame), "127.0.0.1", data)))
+        hear(engine, from_a_phone(at(10 * frame), data))
 
     return attempt
 
 
-def sightings(_):
-    stage, frames = new_stage(solve={"enabled": True}), itertools.count()
-    return lambda dice: check(stage.apply(Sighting(at(next(frames)), mangled(SIGHTING, dice))))
+def landmarks(_):
+    engine, frames = new_engine(face="solver"), itertools.count()
+    return lambda dice: hear(engine, webcam_packet(at(next(frames)), mangled(SIGHTING, dice)))
 
 
 def requests_(folder):
@@ -109,23 +120,35 @@ def requests_(folder):
         {"op": "profile", "profile": PROFILE},
     ]
 
+    replies, reply = [], daemon._server.reply
+    daemon._server.reply = lambda to, message: (replies.append(message), reply(to, message))
+
     def attempt(dice):
-        daemon.handle(Datagram(clock(), "demo", packet(next(frames))))
-        reply = requests.answer(daemon, mangled({"v": 1} | dice.choice(seeds), dice), clock())
-        if isinstance(reply, Later):
-            daemon.pending.append(([b"nobody"], reply))
-        else:
-            daemon._server.reply([b"nobody"], reply)
-        daemon._do_chores(clock())
+        daemon.loop.submit(from_a_phone(clock(), packet(next(frames))))
+        replies.clear()
+        daemon.requests.answer([b"nobody"], mangled({"v": 1} | dice.choice(seeds), dice))
+        refused = replies and not replies[0]["ok"]
+        daemon.loop._tend_inputs(clock())
+        daemon.loop._tend(clock())
+        if refused:
+            raise CharfaceError("refused")
 
     return attempt
 
 
 def bridge_stream(_):
-    (frame,) = feed(new_stage(), [packet()])
-    status = {"v": 1, "time": 1.0, "layout": DEFAULT.layout, "controls": list(DEFAULT.controls)}
-    status |= {"performers": [{"name": "Ada"}], "ranges": list(map(list, DEFAULT.axes.values()))}
-    seeds = (b"status", status), (b"frame", msgpack.unpackb(encode_frame(frame)))
+    (frame,) = feed(new_engine(), [packet()])
+    status = {
+        "v": 1,
+        "time": 1.0,
+        "layout": LAYOUT.id,
+        "controls": list(DEFAULT.target.controls),
+    }
+    status |= {
+        "performers": [{"name": "Ada"}],
+        "ranges": list(map(list, DEFAULT.target.axes.values())),
+    }
+    seeds = (b"status", status), (b"frame", msgpack.unpackb(encode_frame(frame, LAYOUT)))
     link = bridge_parts.link.Link("127.0.0.1", free_port(), "")
     keeper = bridge_parts.peaks.PeakKeeper(status["controls"])
 
@@ -136,6 +159,8 @@ def bridge_stream(_):
             link._lags(link.status, 5.0)
             controls = link.status["controls"]
             assert len(link.status.get("ranges") or controls) == len(controls)
+        if not frames and link.status is status:
+            raise CharfaceError("ignored")
         for each in frames.values():
             assert math.isfinite(sum(keeper.choose(each * 2).values) + each[0].time)
 
@@ -145,9 +170,12 @@ def bridge_stream(_):
 def bridge_csv(folder):
     def attempt(dice):
         path = written(folder / "a.csv", mangle_bytes(seed, dice))
-        with contextlib.suppress(ValueError):
+        try:
             times, _, table = bridge_parts.tables.read_csv(path, ["CTRL_C_jaw"])
-            assert np.isfinite(times).all() and np.isfinite(table).all()  # noqa: PT018
+        except ValueError as error:
+            raise CharfaceError(error) from None
+        assert np.isfinite(times).all()
+        assert np.isfinite(table).all()
 
     seed = f"time,tracked,{JAW},head.qw,head.qx,head.qy,head.qz\n".encode()
     seed += b"".join(b"%d,1,0.5,1,0,0,0\n" % row for row in range(3))
@@ -164,7 +192,7 @@ def typed_text(_):
             bridge_parts.link.parse_address(text)
         with contextlib.suppress(CharfaceError):
             assert 1 <= parse_fps(text) <= 1000
-        pairing.parse_target(text)
+        pairing.parse_address(text)
 
     return attempt
 
@@ -178,14 +206,14 @@ def take_bytes(folder):
 
 def take_content(folder):
     """Behind checksums that hold."""
-    stage = new_stage()
-    feed(stage, [packet(n) for n in range(5)], -5)
+    engine = new_engine()
+    feed(engine, [packet(n) for n in range(5)], -5)
     small = load_settings(FIXTURES / "settings_v1.toml").recipe(
         [load_profile(FIXTURES / "profile_v1.toml")]
     )
-    notes = Opening(0, small, stage.snapshot(0).performers), Retune(0, small), Recentre(0, "Ada")
+    notes = Opening(0, small, engine.snapshot(0).performers), Retune(0, small), Recentre(0, "Ada")
     notes = [msgpack.unpackb(pack_note(note)) for note in notes]
-    heard = [(256, event.data) for event in datagrams([packet(n) for n in range(5, 9)])]
+    heard = [(256, event.data) for event in arrivals([packet(n) for n in range(5, 9)])]
 
     def attempt(dice):
         which = dice.choices(range(4), (6, 1, 1, 1))[0]
@@ -196,7 +224,7 @@ def take_content(folder):
         ]
         records = [Channel(256, "livelink", "livelink", {"sender": "x"}, 0)]
         records += [Message(c, times[n], data, 0, n) for n, (c, data) in enumerate(messages)]
-        process(written(folder / "a.mcap", HEADER + TakeEncoder(0)._seal(records)))
+        convert(written(folder / "a.mcap", HEADER + TakeEncoder(0)._seal(records)))
 
     return attempt
 
@@ -204,7 +232,7 @@ def take_content(folder):
 def app_csv(folder):
     seed = write_app_csv(folder / "a.csv", [{JAW_OPEN: 0.5}] * 4, 58).read_bytes()
     seed = seed.replace(b"000000000", b"")
-    return lambda dice: process(written(folder / "a.csv", mangle_bytes(seed, dice)))
+    return lambda dice: convert(written(folder / "a.csv", mangle_bytes(seed, dice)))
 
 
 def captures(folder):
@@ -216,14 +244,13 @@ def captures(folder):
             ethernet = dpkt.ethernet.Ethernet(data=dpkt.ip.IP(p=17, data=udp))
             capture.writepkt(bytes(ethernet), frame / 60)
         seeds.append(file.getvalue())
-    return lambda dice: process(written(folder / "a.pcap", mangle_bytes(dice.choice(seeds), dice)))
+    return lambda dice: convert(written(folder / "a.pcap", mangle_bytes(dice.choice(seeds), dice)))
 
 
 def usable(recipe):
-    stage = new_stage()
-    stage.recipe = recipe
+    engine = Engine(recipe, SOURCES)
     msgpack.packb(recipe.to_document())
-    check(feed(stage, [packet(n, dict.fromkeys(range(61), n / 2)) for n in range(3)]))
+    check(feed(engine, [packet(n, dict.fromkeys(range(61), n / 2)) for n in range(3)]))
 
 
 def settings(folder):
@@ -298,7 +325,7 @@ def bindings(folder):
 TARGETS = {
     "packets": (packets, 400_000),
     "bridge_stream": (bridge_stream, 200_000),
-    "sightings": (sightings, 80_000),
+    "landmarks": (landmarks, 80_000),
     "typed_text": (typed_text, 80_000),
     "requests": (requests_, 60_000),
     "bridge_csv": (bridge_csv, 40_000),

@@ -1,61 +1,72 @@
-"""Runs packets through a stage, with no sockets or clock."""
+"""Runs packets through an engine, with no sockets or clock."""
 
 from itertools import islice
 
-from charface.engine.engine import Stage
-from charface.engine.events import SECOND, Datagram
+from charface.engine.engine import Engine
+from charface.engine.events import SECOND, Packet, Restore
+from charface.inputs.table import SOURCES
 from charface.settings import Settings
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
 from tests.support import packet
 
 DEFAULT = Settings().recipe()
+CONTROLS = DEFAULT.target.controls
 RAW = {"smoothing": {"mode": "off"}}
+NOBODY = Restore(0, [], [])
 
 
-def new_stage(**changes):
-    return Stage(DEFAULT.changed(changes))
+def new_engine(recipe=DEFAULT, **changes):
+    return Engine(recipe.changed(changes), SOURCES)
 
 
 def at(frame):
     return round(frame * SECOND / 60)
 
 
-def datagrams(packets, start=0):
-    return [Datagram(at(start + n), "127.0.0.1", each) for n, each in enumerate(packets)]
+def from_a_phone(time, data, sender="127.0.0.1"):
+    return Packet(time, "livelink", sender, data)
 
 
-def run(stage, events):
-    return [frame for event in events for frame in stage.apply(event)]
+def arrivals(packets, start=0):
+    return [from_a_phone(at(start + n), each) for n, each in enumerate(packets)]
 
 
-def feed(stage, packets, start=0):
+def run(engine, events):
+    return [pose for event in events for pose in engine.apply(event)]
+
+
+def feed(engine, packets, start=0):
     """The packets arrive at 60 Hz."""
-    return run(stage, datagrams(packets, start))
+    return run(engine, arrivals(packets, start))
 
 
-def perform(poses, **changes):
-    return feed(new_stage(**changes), [packet(n, values) for n, values in enumerate(poses)])
+def perform(faces, **changes):
+    return feed(new_engine(**changes), [packet(n, face) for n, face in enumerate(faces)])
 
 
 def write_take(path, events):
     """Nine events to a chunk, as the daemon writes one phone."""
     encoder, numbered = TakeEncoder(1_800_000_000 * SECOND), enumerate(events, 1)
     with path.open("wb") as file:
-        file.write(HEADER + encoder.start(Opening(0, DEFAULT, [])))
-        while chunk := list(islice(numbered, 9)):
-            file.write(encoder.chunk(chunk))
+        file.write(HEADER + encoder.start(Opening(DEFAULT, NOBODY)))
+        while chunk := encoder.chunk(islice(numbered, 9)):
+            file.write(chunk)
         file.write(encoder.finish())
     return path
 
 
-def controls(frame):
-    return dict(zip(frame.recipe.controls, frame.values.tolist(), strict=True))
+def mapped(pose):
+    return pose.recipe.target.map(pose.channels, pose.extras)
 
 
-def curve(frames, control):
-    return [controls(frame)[control] for frame in frames]
+def controls(pose):
+    return dict(zip(pose.recipe.target.controls, mapped(pose).tolist(), strict=True))
 
 
-def fingerprint(frames):
-    return [(f.performer, f.seq, f.tracked, f.values.tobytes(), f.head) for f in frames]
+def curve(poses, control):
+    return [controls(pose)[control] for pose in poses]
+
+
+def fingerprint(poses):
+    return [(p.performer, p.seq, p.tracked, mapped(p).tobytes(), p.head) for p in poses]

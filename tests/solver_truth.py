@@ -11,7 +11,7 @@ from charface.rig.board import rows_by_raw
 from charface.solver.model import LandmarkModel
 from charface.solver.solve import Noise, Prior, Solver
 from charface.webcam.binding import binding_for
-from charface.webcam.landmarks import Picture
+from charface.webcam.landmarks import Landmarks
 from charface.webcam.video import Video
 from tests.performing import DEFAULT as RECIPE
 from tests.performing import write_take
@@ -19,7 +19,7 @@ from tests.rigs import spread_landmarks, with_patches
 from tests.support import data, read_columns, tool
 from tests.webcam_truth import converted, opencv, write_video
 
-PUFF, SNEER = map(RECIPE.controls.index, ("CTRL_L_mouth_suckBlow.ty", "CTRL_L_nose.ty"))
+PUFF, SNEER = map(RECIPE.target.controls.index, ("CTRL_L_mouth_suckBlow.ty", "CTRL_L_nose.ty"))
 REAL_CLIPS = [f"grid_{name}.mpg" for name in ("bbaf2n", "lbax4n", "lrwp9a", "swiz3n")]
 REAL_CLIPS += ["single_face.mp4"]
 _HELD = 4  # frames for each still: MediaPipe aims by the frame before
@@ -69,14 +69,14 @@ def tracked(video, folder):
 
 
 def controls_of(table):
-    return np.column_stack([table[name] for name in RECIPE.controls])
+    return np.column_stack([table[name] for name in RECIPE.target.controls])
 
 
 def true_controls(rows):
     poses = np.zeros((len(rows), len(POSE)))
     for pose, weights in zip(poses, rows, strict=True):
         pose[[SLOT[name[0].upper() + name[1:]] for name in weights]] = list(weights.values())
-    return RECIPE.map(poses)
+    return RECIPE.target.map(poses)
 
 
 class Trial(NamedTuple):
@@ -101,7 +101,7 @@ class Trial(NamedTuple):
             [row.get(name, row.get(both, 0)) for name, both in zip(names, whole, strict=True)]
             for row in self.rendered
         ]
-        poses = (dict(zip(RECIPE.controls, row, strict=True)) for row in controls)
+        poses = (dict(zip(RECIPE.target.controls, row, strict=True)) for row in controls)
         moves = np.array([landmarks(model.rig.gui_of(pose)) - model.neutral for pose in poses])
         return rms_mm(moves[:, :468], np.tensordot(weights, shapes, 1))
 
@@ -165,7 +165,7 @@ class RealClip(NamedTuple):
         """Millimetres that the demo head's lips open, in the frames where the real ones meet."""
         model, landmarks = demo_head()
         met = np.linalg.norm(self.points[:, 13] - self.points[:, 14], axis=1) < 0.012
-        poses = (dict(zip(RECIPE.controls, row, strict=True)) for row in controls[met])
+        poses = (dict(zip(RECIPE.target.controls, row, strict=True)) for row in controls[met])
         moves = np.array([landmarks(model.rig.gui_of(pose)) - model.neutral for pose in poses])
         return np.maximum(10 * (moves[:, 13, 1] - moves[:, 14, 1]), 0)
 
@@ -173,7 +173,7 @@ class RealClip(NamedTuple):
 def on_real_clip(name, folder):
     events = list(Video(data(f"webcam/video/{name}")).events())
     take = write_take(folder / "real.mcap", events)
-    points = np.array([Picture.unpack(event.data).points() for event in events])
+    points = np.array([Landmarks.unpack(event.data).points() for event in events])
     points /= np.linalg.norm(points[:, 33] - points[:, 263], axis=1)[:, None, None]
     flags = [], ["--solve", "--smoothing", "live"]
     return RealClip(points, *(controls_of(converted(take, folder, *each)) for each in flags))

@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import psutil
 
-from charface.client import CharfaceError, Client
-from charface.engine.events import Datagram
+from charface.client import Client
+from charface.engine.events import Packet
+from charface.errors import CharfaceError
 from charface.takes.reader import TakeReader
 from tests.support import PROGRAMS, RunningDaemon, Subscriber, free_port, packet, tool, wait_until
 
@@ -49,7 +50,7 @@ def moving(frame, number=0):
 
 
 def datagrams_in(take):
-    return (event.data for event in TakeReader(take).events() if isinstance(event, Datagram))
+    return (event.data for event in TakeReader(take).events() if isinstance(event, Packet))
 
 
 def cpu_seconds(process):
@@ -64,8 +65,8 @@ class Load(NamedTuple):
     rate: float  # packets a second, as really sent
 
 
-def under_load(folder, performers, seconds, hertz=60, subscribers=4):
-    with RunningDaemon("--record", folder) as daemon, contextlib.ExitStack() as stack:
+def under_load(folder, performers, seconds, hertz=60, subscribers=4, **options):
+    with RunningDaemon("--record", folder, **options) as daemon, contextlib.ExitStack() as stack:
         counters = []
         for _ in range(subscribers):
             command = [sys.executable, "-c", _COUNTER, daemon.address]
@@ -81,7 +82,7 @@ def under_load(folder, performers, seconds, hertz=60, subscribers=4):
         daemon.play((n / performers / hertz, moving(*divmod(n, performers))) for n in range(count))
         took = time.monotonic() - start
         cores = (cpu_seconds(daemon.process) - used) / took
-        last = packet(0, None, "The end", b"Actor 0")  # renamed, since the stage may be full
+        last = packet(0, None, "The end", b"Actor 0")  # renamed, since the engine may be full
         while any(counter.poll() is None for counter in counters):
             assert time.monotonic() < start + took + 60
             daemon.send(last)
@@ -125,7 +126,8 @@ def long_day(folder, hours, frames_an_hour=216_000):
                         client.settings({"gains": {"jaw": 1 + hour / 100}})
                         client.takes()
                         client.record_start()
-            time.sleep(0.3)
+            with Client(daemon.address, 20) as client:  # by its reply, earlier threads have ended
+                client.status()
             size = process.memory_info().rss / 1e6
             yield Vitals(size, process.num_fds(), process.num_threads(), statistics.median(times))
 

@@ -1,12 +1,14 @@
 """Senders, daemons and subscribers for tests and benchmarks.
 
-Blender's Python imports this too, so it uses nothing from charface. That also makes its packet
+Blender's Python imports this too, so it needs nothing from charface. That also makes its packet
 builder and its readers a second opinion on the product's own.
 """
 
 import base64
 import contextlib
 import csv
+import importlib.util
+import io
 import os
 import random
 import re
@@ -18,6 +20,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -96,6 +99,16 @@ def read_app_csv(path):
     return [at - times[0] for at in times], [[float(cell) for cell in row[2:]] for row in rows]
 
 
+def read_notes(path):
+    """A take's `events` messages, by MCAP's own reader. The opening's copies count once."""
+    import msgpack
+    from mcap.reader import make_reader
+
+    with Path(path).open("rb") as file:
+        messages = make_reader(file).iter_messages(topics=["events"], log_time_order=False)
+        return list({each.sequence: msgpack.unpackb(each.data) for *_, each in messages}.values())
+
+
 def write_app_csv(path, poses, start=0, step=1, base=60):
     """A take as the app writes it, with its crossed labels. Frames count from `start`."""
     lines = [f"Timecode,BlendshapeCount,{APP_HEADER}"]
@@ -110,8 +123,9 @@ def write_app_csv(path, poses, start=0, step=1, base=60):
 
 def free_port():
     """N, with TCP N to N+2 and UDP N free. It lies below the ports that clients are given."""
+    own = 12000 + 2000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 10)
     while True:
-        port = random.SystemRandom().randrange(12000, 32000, 4)
+        port = random.SystemRandom().randrange(own, own + 2000, 4)
         wanted = [(socket.SOCK_STREAM, port + offset) for offset in range(3)]
         with contextlib.suppress(OSError):
             for kind, number in [*wanted, (socket.SOCK_DGRAM, port)]:
@@ -129,7 +143,28 @@ def wait_until(condition, seconds=10.0, between=lambda: None):
     return result
 
 
-def tool(*arguments, program="charface", **options):
+def tool(*arguments, cwd="."):
+    """Run a `charface` command, in this process if it has charface. See `spawn`."""
+    if not importlib.util.find_spec("charface"):
+        return spawn(*arguments, cwd=cwd)
+    from charface.cli.tool import main
+
+    command, out, errors = ["charface", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", command),
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(errors),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return subprocess.CompletedProcess(
+        command, ending.value.code, out.getvalue(), errors.getvalue()
+    )
+
+
+def spawn(*arguments, program="charface", **options):
+    """Run a program in a process of its own, where that process is the point."""
     command = [PROGRAMS / program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
@@ -218,6 +253,21 @@ class Subscriber:
 
     def ready(self):
         return self.until(lambda self: self.statuses)
+
+    def until_later(self, seconds):
+        """Wait for a status from this long after the last packet's frame, by the daemon's clock."""
+
+        def later(_):
+            heard = [
+                frame["time"] for frame in self.frames if frame["tracked"] or frame["timecode"]
+            ]
+            return heard and self.statuses and self.statuses[-1]["time"] > heard[-1] + seconds
+
+        return self.until(later, 30)
+
+    def until_at_rest(self):
+        """Wait for the last of the frames that ease silent performers to rest."""
+        return self.until_later(0.9)
 
     def control(self, name):
         slot = self.statuses[-1]["controls"].index(name)

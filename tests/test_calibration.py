@@ -4,16 +4,16 @@ import tomllib
 import numpy as np
 import pytest
 
-from charface.calibration.learn import SCALED, learn
+from charface.calibration.learn import SCALED, Sample, learn
 from charface.calibration.routine import routine
 from charface.client import Client
-from charface.engine.engine import Stage
 from charface.errors import CharfaceError
 from charface.face.channels import SLOT
 from charface.face.profile import Calibration, Profile, Response
+from charface.inputs.table import SOURCES
 from charface.profiles import load_profile, profile_folder, save_profile
-from charface.webcam.corrections import GazeHold, free_the_lips
-from tests.performing import DEFAULT, RAW, controls, feed
+from charface.webcam.corrections import ScoreCorrections
+from tests.performing import DEFAULT, RAW, controls, feed, new_engine
 from tests.support import (
     JAW,
     JAW_OPEN,
@@ -51,12 +51,12 @@ def learnt():
     noise[:, SLOT["NoseSneerLeft"]] *= 30
     frames += noise
     frames[300, [SLOT["MouthSmileLeft"], JAW_OPEN]] = 1
-    return learn(BLANK, frames[:60], dict.fromkeys(SCALED, frames))
+    return learn(BLANK, Sample(frames[:60]), dict.fromkeys(SCALED, frames))
 
 
 def shown(profile, subject="Ada", **channels):
-    stage = Stage(DEFAULT.changed(RAW).including(profile))
-    return feed(stage, [packet(0, slots(**REST | channels), subject)])[0]
+    engine = new_engine(DEFAULT.including(profile), **RAW)
+    return feed(engine, [packet(0, slots(**REST | channels), subject)])[0]
 
 
 def test_rest_becomes_zero_and_the_peak_one(learnt):
@@ -112,6 +112,7 @@ def test_a_profile_survives_the_disk_and_a_mistake_in_it_is_named(learnt, tmp_pa
         ("version = 1", "version = 2", "Update charface"),
         ("[channels.JawOpen]", "[channels.JawOpn]", "nearest is 'JawOpen'"),
         ("dead_zone =", "deadzone =", "nearest is 'channels.EyeBlinkLeft.dead_zone'"),
+        ('"livelink"', '"livelnk"', "unknown source 'livelnk'"),
         ("peak = 0.7", "peak = 0.0", "peak must lie above rest"),
     ]:
         path.write_text(good.replace(old, new))
@@ -138,7 +139,9 @@ def test_a_real_phone_rests_at_neutral_after_calibration(tmp_path):
 
 
 def test_the_routine_asks_for_every_channel_once():
-    assert sorted(n for step in routine("livelink", False) for n in step.channels) == sorted(SCALED)
+    assert sorted(
+        n for step in routine(SOURCES["livelink"], False) for n in step.channels
+    ) == sorted(SCALED)
 
 
 def test_guided_calibration_applies_at_once_and_a_take_keeps_it(tmp_path):
@@ -168,7 +171,8 @@ def test_guided_calibration_applies_at_once_and_a_take_keeps_it(tmp_path):
 def webcam_face(**channels):
     raw = np.zeros(61)
     raw[list(slots(**channels))] = list(channels.values())
-    return Calibration(None, "webcam")(raw)
+    calibration = Calibration(None, SOURCES["webcam"])
+    return calibration.respond(calibration.rescale(raw))
 
 
 def test_a_webcams_uneven_blink_shuts_both_eyes():
@@ -178,13 +182,17 @@ def test_a_webcams_uneven_blink_shuts_both_eyes():
 
 def test_a_webcams_pucker_with_funnel_stays_off_the_limit():
     channels = webcam_face(MouthPucker=1, MouthFunnel=1)
-    free_the_lips(channels)
-    values = DEFAULT.map(np.pad(channels, (0, 7)))
-    assert 0.4 < max(v for n, v in zip(DEFAULT.controls, values, strict=True) if "mouth" in n) < 0.8
+    ScoreCorrections().step(channels, 1 / 30)
+    values = DEFAULT.target.map(np.pad(channels, (0, 7)))
+    assert (
+        0.4
+        < max(v for n, v in zip(DEFAULT.target.controls, values, strict=True) if "mouth" in n)
+        < 0.8
+    )
 
 
 def test_a_real_look_down_gets_through_the_gaze_hold():
-    hold = GazeHold()
+    hold = ScoreCorrections()
     for blink, down in [(0.1, 0.15)] * 5 + [(0.3, 0.75)] * 20:
         channels = webcam_face(EyeBlinkLeft=blink, EyeBlinkRight=blink, EyeLookDownLeft=down)
         hold.step(channels, 1 / 30)

@@ -6,7 +6,6 @@ import socket
 import stat
 import subprocess
 import sys
-import time
 import tomllib
 from itertools import islice
 
@@ -15,19 +14,22 @@ import psutil
 import pytest
 import zmq
 
-from charface.client import CharfaceError, Client
+from charface.client import Client
+from charface.errors import CharfaceError
 from charface.settings import Settings
-from charface.wire.pairing import keys_file, pairing_line, parse_target
+from charface.wire.pairing import keys_file, pairing_line, parse_address
 from tests.support import (
     INTERRUPT,
     JAW,
     JAW_OPEN,
     KILL,
+    ROOT,
     RunningDaemon,
     Subscriber,
     animator_packet,
     free_port,
     packet,
+    spawn,
     tool,
     wait_until,
 )
@@ -76,9 +78,12 @@ def test_a_phone_is_heard_beside_the_demo():
 
 
 def test_bad_packets_are_counted_and_logged_once(daemon):
-    for datagram in [animator_packet(), b"junk", packet(subject="\x1b[2J[red]")] * 5:
-        daemon.send(datagram)
-        time.sleep(0.1)
+    with Subscriber(daemon.address).ready() as stream:
+        for rounds in range(1, 6):  # a status apart, so that each could be logged again
+            for datagram in (animator_packet(), b"junk", packet(subject="\x1b[2J[red]")):
+                daemon.send(datagram)
+            stream.until(lambda _, n=rounds: stream.statuses[-1]["dropped"].get("junk") == n)
+    assert stream.statuses[-1]["problem_codes"] == ["packet", "packet"]
     shown = tool("status", "--port", daemon.port).stdout
     assert "5 animator, 5 junk" in shown
     assert "?[2J[red]" in shown
@@ -111,24 +116,51 @@ def test_settings_change_live(daemon):
     assert Settings(**printed).network.port == daemon.port
 
 
-@pytest.mark.parametrize(
-    ("request_", "words"),
-    [
-        ({"v": 2, "op": "status"}, "update charface on the capture PC"),
-        ({"v": 0, "op": "status"}, "update the Blender bridge"),
-        ({"v": 1, "op": "recenter"}, "nearest is 'recentre'"),
-        ({"v": 1, "op": "recentre", "performer": "Bo"}, "No performer is called 'Bo'"),
-        ({"v": 1, "op": "settings", "changes": {"gains": {"jow": 1}}}, "nearest is 'gains.jaw'"),
-        ({"v": 1, "op": "settings", "changes": {"gains": {b"jaw": 1}}}, "gains"),
-        ({"v": 1, "op": "settings", "changes": {"network": {"lan": True}}}, "restart"),
-        ({"v": 1, "op": [1]}, "op"),
-        ([1, 2], "msgpack map"),
-    ],
-)
-def test_a_bad_request_gets_a_reason(daemon, request_, words):
-    assert words in ask(daemon, msgpack.packb(request_))["error"]
-    assert not ask(daemon, b"\xc1")["ok"]
-    assert ask(daemon, msgpack.packb({"v": 1, "op": "status"}))["ok"]
+BAD_REQUESTS = [
+    ({"v": 2, "op": "status"}, "update charface on the capture PC"),
+    ({"v": 0, "op": "status"}, "update the Blender bridge"),
+    ({"v": 1, "op": "recenter"}, "nearest is 'recentre'"),
+    ({"v": 1, "op": "recentre", "performer": "Bo"}, "No performer is called 'Bo'"),
+    ({"v": 1, "op": "settings", "changes": {"gains": {"jow": 1}}}, "nearest is 'gains.jaw'"),
+    ({"v": 1, "op": "settings", "changes": {"gains": {b"jaw": 1}}}, "gains"),
+    ({"v": 1, "op": "settings", "changes": {"network": {"lan": True}}}, "restart"),
+    ({"v": 1, "op": "settings", "changes": {"face": "solvr"}}, "nearest is 'solver'"),
+    ({"v": 1, "op": "settings", "changes": {"mirror": {"webcm": True}}}, "nearest is 'webcam'"),
+    ({"v": 1, "op": [1]}, "op"),
+    ([1, 2], "msgpack map"),
+]
+
+
+def test_a_bad_request_gets_a_reason(daemon):
+    for request, words in BAD_REQUESTS:
+        assert words in ask(daemon, msgpack.packb(request))["error"]
+        assert not ask(daemon, b"\xc1")["ok"]
+        assert ask(daemon, msgpack.packb({"v": 1, "op": "status"}))["ok"]
+
+
+def test_a_change_of_layout_costs_a_client_no_frame(tmp_path):
+    mapping = json.loads((ROOT / "mapping/arkit_to_mh.json").read_text())
+    (tmp_path / "my.json").write_text(json.dumps(mapping | {"solver_axes": {"spare.tx": [0, 1]}}))
+    (tmp_path / "my.toml").write_text("mapping = 'my.json'")
+    with (
+        RunningDaemon("--demo", "--config", tmp_path / "my.toml") as daemon,
+        Client(daemon.address) as client,
+    ):
+        frames, seen = client.frames(), []
+        for enabled in (True, False) * 3:
+            seen += islice(frames, 7)
+            client.settings({"solve": {"enabled": enabled}})
+        seen += islice(frames, 30)
+    assert {"spare.tx" in frame.controls for frame in seen} == {False, True}
+    assert [frame.seq - seen[0].seq for frame in seen] == list(range(len(seen)))
+
+
+def test_a_local_client_follows_a_daemon_that_restarts_with_and_without_lan():
+    port = free_port()
+    with Client(f"127.0.0.1:{port}") as client:
+        for flags in (["--lan"], [], ["--lan"]):
+            with RunningDaemon(*flags, port=port):
+                assert client.status()["v"] == 1
 
 
 def test_without_lan_it_serves_loopback_only(daemon):
@@ -140,7 +172,7 @@ def test_with_lan_an_unpaired_client_gets_nothing(tmp_path, monkeypatch):
     with RunningDaemon("--lan", "--demo") as daemon:
         assert "Demo" in tool("status", "--port", daemon.port).stdout  # by this user's own keys
         monkeypatch.setenv("CHARFACE_HOME", str(tmp_path / "another user"))
-        key = parse_target(daemon.line).key
+        key = parse_address(daemon.line).key
         forged = pairing_line("127.0.0.1", daemon.port, key._replace(secret=zmq.curve_keypair()[1]))
         for line in (daemon.address, forged):
             with Client(line) as client, pytest.raises(CharfaceError, match="pairing line"):
@@ -182,7 +214,7 @@ def test_a_port_in_use_is_a_one_line_error(kind, offset, flags):
         holder.bind(("127.0.0.1", port + offset))
         if kind == socket.SOCK_STREAM:
             holder.listen()
-        result = tool("--port", port, "--livelink", port, *flags, program="charface-daemon")
+        result = spawn("--port", port, "--livelink", port, *flags, program="charface-daemon")
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1
     assert f"port {port + offset} is in use" in line
@@ -194,11 +226,16 @@ def test_a_port_in_use_is_a_one_line_error(kind, offset, flags):
         (["--livelink", "phone"], "not PORT, HOST:PORT or off"),
         (["--replay", "missing.mcap"], "missing.mcap"),
         (["--config", "missing.toml"], "missing.toml"),
+        (["--input", "11112"], "KIND://HOST:PORT"),
+        (["--input", "webcam://:11112"], "no input 'webcam'. Choose from: livelink"),
+        (["--output", "livelink://:11112"], "host and port"),
+        (["--output", "controls://127.0.0.1:11112"], "no output 'controls'"),
+        (["--face", "scores", "--solve"], "contradicts"),
         (["--record", __file__], "Cannot record in"),
     ],
 )
 def test_bad_flags_name_their_cause(flags, words):
-    result = tool("--port", free_port(), "--livelink", "off", *flags, program="charface-daemon")
+    result = spawn("--port", free_port(), "--livelink", "off", *flags, program="charface-daemon")
     assert result.returncode == 1
     assert words in result.stderr
     assert "Traceback" not in result.stderr

@@ -5,16 +5,14 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
-from charface.cli.tool import app
 from charface.client import Client
-from charface.errors import CharfaceError
 from charface.face.channels import WEIGHTS, opposite
 from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.board import MEANINGS
 from charface.rig.dna import DEMO_HEAD, read_dna, write_dna
+from tests import support
 from tests.performing import DEFAULT, RAW, controls, perform
 from tests.support import JAW_OPEN, ROOT, YAW, RunningDaemon, data, write_app_csv
 from tests.webcam_truth import opencv, pictures
@@ -26,9 +24,8 @@ def head():
 
 
 def tool(*arguments):
-    """Run `charface` in this process, which saves starting one."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    result = support.tool(*arguments)
+    assert result.returncode == 0, result.stderr
     return result
 
 
@@ -84,8 +81,8 @@ def test_render_writes_a_video_a_gif_and_a_picture(tmp_path):
     tool("render", take, "-o", tmp_path / "rest.png", "--size", 96, "--start", 0)
     lively, rest = (np.array(Image.open(tmp_path / n), int) for n in ("out.png", "rest.png"))
     assert np.abs(lively - rest)[58:80, 38:58].max() > 60  # the mouth is open
-    with pytest.raises(CharfaceError, match="no mesh"):
-        tool("render", take, "-o", tmp_path / "x.png", "--dna", data("rig/full-size.dna"))
+    flags = "-o", tmp_path / "x.png", "--dna", data("rig/full-size.dna")
+    assert "no mesh" in support.tool("render", take, *flags).stderr
 
 
 @pytest.mark.parametrize("poses", ["PA_MetaHuman_ARKit_Mapping.posemap.json", "pa_mapping.json"])

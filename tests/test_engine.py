@@ -10,10 +10,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pylivelinkface import PyLiveLinkFace
 
-from charface.engine.events import SECOND, Datagram, Restore
+from charface.engine.events import SECOND, Restore
 from charface.inputs import demo
-from tests.performing import RAW, at, curve, datagrams, feed, fingerprint, new_stage, perform, run
+from charface.inputs.playback import Playback
+from tests.performing import (
+    RAW,
+    arrivals,
+    at,
+    controls,
+    curve,
+    feed,
+    fingerprint,
+    from_a_phone,
+    mapped,
+    new_engine,
+    perform,
+    run,
+)
 from tests.support import JAW, JAW_OPEN, YAW, data, packet, read_pcap
+
+pytestmark = pytest.mark.quick
 
 
 def talking(n):
@@ -44,8 +60,8 @@ def sane(count, **more):
     ],
 )
 def test_a_sender_with_a_broken_clock_moves_like_a_phone(number, rate):
-    frames = feed(new_stage(), [packet(number(n), talking(n), rate=rate) for n in range(200)])
-    assert curve(frames, JAW) == pytest.approx(curve(feed(new_stage(), sane(200)), JAW), abs=0.01)
+    frames = feed(new_engine(), [packet(number(n), talking(n), rate=rate) for n in range(200)])
+    assert curve(frames, JAW) == pytest.approx(curve(feed(new_engine(), sane(200)), JAW), abs=0.01)
     assert frames[-1].elapsed == pytest.approx(199 / 60, abs=0.05)
 
 
@@ -54,90 +70,105 @@ def test_no_frame_of_pylivelinkface_is_dropped():
     for _ in range(120):
         packets.append(sender.encode())
         time.sleep(1 / 60)
-    assert len(feed(new_stage(), packets)) == 120
+    assert len(feed(new_engine(), packets)) == 120
 
 
 def test_a_still_face_on_a_wrapping_clock_loses_nothing():
-    assert len(feed(new_stage(), [packet(n % 60, talking(0)) for n in range(200)])) == 200
+    assert len(feed(new_engine(), [packet(n % 60, talking(0)) for n in range(200)])) == 200
 
 
 def test_bunched_arrivals_do_not_change_the_motion():
-    bunched = [event._replace(time=at(n - n % 5)) for n, event in enumerate(datagrams(sane(90)))]
-    frames = run(new_stage(), bunched)
-    assert fingerprint(frames) == fingerprint(feed(new_stage(), sane(90)))
+    bunched = [event._replace(time=at(n - n % 5)) for n, event in enumerate(arrivals(sane(90)))]
+    frames = run(new_engine(), bunched)
+    assert fingerprint(frames) == fingerprint(feed(new_engine(), sane(90)))
     assert all(a.time / SECOND < b.time / SECOND for a, b in pairwise(frames))
 
 
 @pytest.mark.parametrize("behind", [0, 1, 5, 100])
 @pytest.mark.parametrize("late", [False, True])
 def test_a_duplicate_or_late_packet_changes_nothing(behind, late):
-    events = datagrams(sane(200))
+    events = arrivals(sane(200))
     stale = events[150 - behind - late]._replace(time=at(150.5))
     if late:
         del events[149 - behind]
-    expected = fingerprint(run(new_stage(), events))
-    stage = new_stage()
-    assert fingerprint(run(stage, sorted([*events, stale]))) == expected
-    assert stage.dropped == {"stale": 1}
+    expected = fingerprint(run(new_engine(), events))
+    engine = new_engine()
+    assert fingerprint(run(engine, sorted([*events, stale]))) == expected
+    assert engine.dropped == {"stale": 1}
 
 
 def test_lost_packets_are_counted_in_a_real_capture():
-    stage = new_stage()
+    engine = new_engine()
     packets = read_pcap(data("livelink/iphone_2022.pcap"))
-    frames = run(stage, [Datagram(round(t * SECOND), "", payload) for t, payload in packets])
+    frames = run(engine, [from_a_phone(round(t * SECOND), payload) for t, payload in packets])
     assert len(frames) == 567
-    stamps = [frame.packet.time.frame + frame.packet.time.subframe for frame in frames]
+    stamps = [
+        frame.observation.timecode.frame + frame.observation.timecode.subframe for frame in frames
+    ]
     missing = sum(round(b - a) - 1 for a, b in pairwise(stamps))
-    assert [one.clock.lost for one in stage.performers.values()] == [missing]
+    assert [one.clock.lost for one in engine.roster] == [missing]
     assert missing >= 12
 
 
 def test_thirty_hertz_on_a_sixty_timecode_is_no_loss():
-    stage = new_stage()
-    run(stage, [Datagram(at(n), "", packet(n, talking(n))) for n in range(0, 200, 2)])
-    assert [one.clock.lost for one in stage.performers.values()] == [0]
+    engine = new_engine()
+    run(engine, [from_a_phone(at(n), packet(n, talking(n))) for n in range(0, 200, 2)])
+    assert [one.clock.lost for one in engine.roster] == [0]
 
 
 def test_two_phones_of_one_name_are_two_performers_with_their_own_state():
     still = [packet(n, {JAW_OPEN: 0.1}, device=b"other") for n in range(50)]
-    frames = run(new_stage(), sorted(datagrams(sane(50)) + datagrams(still, 0.5)))
+    frames = run(new_engine(), sorted(arrivals(sane(50)) + arrivals(still, 0.5)))
     assert [frame.performer for frame in frames] == ["Ada", "Ada 2"] * 50
-    assert fingerprint(frames[::2]) == fingerprint(feed(new_stage(), sane(50)))
+    assert fingerprint(frames[::2]) == fingerprint(feed(new_engine(), sane(50)))
+
+
+def test_two_senders_with_no_id_are_two_performers():
+    events = [
+        from_a_phone(at(n), packet(n, {JAW_OPEN: jaw}, device=b""), sender)
+        for n in range(20)
+        for sender, jaw in (("192.0.2.1", 0.25), ("192.0.2.2", 0.75))
+    ]
+    poses = run(new_engine(), events)
+    assert [(pose.performer, controls(pose)[JAW]) for pose in poses] == [
+        ("Ada", 0.25),
+        ("Ada 2", 0.75),
+    ] * 20
 
 
 def test_a_renamed_subject_keeps_its_state():
-    stage = new_stage()
-    frames = feed(stage, sane(80)[:40] + sane(80, subject="Bo")[40:])
-    assert [one.name for one in stage.performers.values()] == ["Bo"]
-    assert frames[-1].head == feed(new_stage(), sane(80))[-1].head
+    engine = new_engine()
+    frames = feed(engine, sane(80)[:40] + sane(80, subject="Bo")[40:])
+    assert [one.name for one in engine.roster] == ["Bo"]
+    assert frames[-1].head == feed(new_engine(), sane(80))[-1].head
 
 
 def test_one_program_may_send_two_faces_under_one_id():
-    stage = new_stage()
-    run(stage, sorted(datagrams(sane(20)) + datagrams(sane(20, subject="Bo"), 0.5)))
-    assert sorted(one.name for one in stage.performers.values()) == ["Ada", "Bo"]
+    engine = new_engine()
+    run(engine, sorted(arrivals(sane(20)) + arrivals(sane(20, subject="Bo"), 0.5)))
+    assert sorted(one.name for one in engine.roster) == ["Ada", "Bo"]
 
 
 def test_a_restarted_sender_with_a_new_id_gets_its_name_back():
-    stage = new_stage()
-    feed(stage, sane(5))
-    assert feed(stage, sane(5, device=b"new"), start=300)[-1].performer == "Ada"
+    engine = new_engine()
+    feed(engine, sane(5))
+    assert feed(engine, sane(5, device=b"new"), start=300)[-1].performer == "Ada"
 
 
 def test_the_limit_on_performers_and_their_expiry():
-    stage = new_stage()
-    crowd = [Datagram(0, "", packet(subject=f"p{n}", device=b"%d" % n)) for n in range(70)]
-    assert (len(run(stage, crowd)), stage.dropped) == (64, {"crowd": 6})
-    stage.apply(crowd[-1]._replace(time=31 * SECOND))
-    assert [one.name for one in stage.performers.values()] == ["p69"]
+    engine = new_engine()
+    crowd = [from_a_phone(0, packet(subject=f"p{n}", device=b"%d" % n)) for n in range(70)]
+    assert (len(run(engine, crowd)), engine.dropped) == (64, {"crowd": 6})
+    engine.apply(crowd[-1]._replace(time=31 * SECOND))
+    assert [one.name for one in engine.roster] == ["p69"]
 
 
 def test_bad_packets_leave_the_face_untouched():
-    junk = datagrams([b"junk", packet(1002, {JAW_OPEN: math.nan})] * 10, 0.5)
-    stage = new_stage()
-    frames = run(stage, sorted(datagrams(sane(30)) + junk))
-    assert fingerprint(frames) == fingerprint(feed(new_stage(), sane(30)))
-    assert stage.dropped == {"junk": 10, "not_finite": 10}
+    junk = arrivals([b"junk", packet(1002, {JAW_OPEN: math.nan})] * 10, 0.5)
+    engine = new_engine()
+    frames = run(engine, sorted(arrivals(sane(30)) + junk))
+    assert fingerprint(frames) == fingerprint(feed(new_engine(), sane(30)))
+    assert engine.dropped == {"junk": 10, "not_finite": 10}
 
 
 OPEN = {JAW_OPEN: 0.9, 18: 0.9, 0: 1.0, YAW: 0.5}
@@ -150,39 +181,39 @@ GAPS = {
 
 @pytest.mark.parametrize("gap", GAPS)
 def test_a_lost_face_holds_eases_to_rest_and_comes_back_without_a_pop(gap):
-    stage = new_stage(**RAW)
-    last = feed(stage, [packet(n, OPEN if n > 30 else {}) for n in range(60)])[-1]
-    away = feed(stage, GAPS[gap], 60) + stage.advance(at(179))
-    back = feed(stage, [packet(n, OPEN) for n in range(180, 210)], 180)
+    engine = new_engine(**RAW)
+    last = feed(engine, [packet(n, OPEN if n > 30 else {}) for n in range(60)])[-1]
+    away = feed(engine, GAPS[gap], 60) + engine.advance(at(179))
+    back = feed(engine, [packet(n, OPEN) for n in range(180, 210)], 180)
     rest = perform([{}])[0]
 
     assert not any(frame.tracked for frame in away)
     assert all(frame.tracked for frame in back)
-    assert (away[0].values == last.values).all()
-    assert (away[-1].values.tolist(), away[-1].head) == (rest.values.tolist(), (1, 0, 0, 0))
-    assert (back[-1].values.tolist(), back[-1].head) == (last.values.tolist(), last.head)
-    motion = np.array([[*frame.values, *frame.head] for frame in [last, *away, *back]])
+    assert (mapped(away[0]) == mapped(last)).all()
+    assert (mapped(away[-1]).tolist(), away[-1].head) == (mapped(rest).tolist(), (1, 0, 0, 0))
+    assert (mapped(back[-1]).tolist(), back[-1].head) == (mapped(last).tolist(), last.head)
+    motion = np.array([[*mapped(frame), *frame.head] for frame in [last, *away, *back]])
     assert np.abs(np.diff(motion, axis=0)).max() < 0.15
 
 
 def test_frames_do_not_depend_on_when_the_clock_is_looked_at():
-    events = datagrams(sane(200)[:50]) + datagrams(sane(200)[90:], 90)
-    stage, frames = new_stage(), []
+    events = arrivals(sane(200)[:50]) + arrivals(sane(200)[90:], 90)
+    engine, frames = new_engine(), []
     for before, event in pairwise([events[0], *events]):
         for now in range(before.time, event.time, SECOND // 137):
-            frames += stage.advance(now)
-        frames += stage.apply(event)
-    assert fingerprint(frames) == fingerprint(run(new_stage(), events))
+            frames += engine.advance(now)
+        frames += engine.apply(event)
+    assert fingerprint(frames) == fingerprint(run(new_engine(), events))
 
 
 @pytest.mark.parametrize("cut", [1, 10, 45, 61, 72, 101])
 def test_a_snapshot_carries_on_exactly(cut):
     packets = [packet(n, None if 40 < n < 70 else talking(n)) for n in range(200)]
-    events = datagrams(packets[:100]) + datagrams(packets[140:], 140)
-    first, second, shift = new_stage(), new_stage(), 12345 * SECOND
+    events = arrivals(packets[:100]) + arrivals(packets[140:], 140)
+    first, second, shift = new_engine(), new_engine(), 12345 * SECOND
     run(first, events[:cut])
-    stored = msgpack.unpackb(msgpack.packb(first.snapshot(events[cut].time).performers))
-    second.apply(Restore(events[cut].time + shift, stored))
+    _, *stored = msgpack.unpackb(msgpack.packb(first.snapshot(events[cut].time)))
+    second.apply(Restore(events[cut].time + shift, *stored))
     later = [event._replace(time=event.time + shift) for event in events[cut:]]
     assert fingerprint(run(second, later)) == fingerprint(run(first, events[cut:]))
 
@@ -199,14 +230,21 @@ any_packet = st.builds(
 
 @given(st.lists(any_packet, max_size=20))
 def test_no_packets_can_push_a_control_out_of_its_range(packets):
-    for frame in feed(new_stage(), packets):
+    for frame in feed(new_engine(), packets):
         low, high = np.array(list(frame.recipe.mapping.axes.values())).T
-        assert ((low <= frame.values) & (frame.values <= high)).all()
+        assert ((low <= mapped(frame)) & (mapped(frame) <= high)).all()
         assert math.hypot(*frame.head) == pytest.approx(1)
 
 
+def test_a_playback_does_not_race_to_catch_up_after_the_machine_slept():
+    playback = Playback(demo.perform(), 0, "demo")
+    assert len(list(playback.tend(SECOND))) == 61
+    assert [event.time for event in playback.tend(600 * SECOND)] == [600 * SECOND]
+    assert len(list(playback.tend(601 * SECOND))) == 60
+
+
 def test_the_demo_speaks_blinks_glances_and_turns():
-    frames = run(new_stage(), islice(demo.perform(), 600))
+    frames = run(new_engine(), islice(demo.perform(), 600))
     assert len(frames) == 600
     travel = {JAW: 0.4, "CTRL_L_mouth_lipsTogetherU.ty": 0.9, "CTRL_R_eye_blink.ty": 0.9}
     travel |= {"CTRL_L_eye.tx": 0.2, "CTRL_L_brow_raiseIn.ty": 0.5}

@@ -17,6 +17,8 @@ from charface.geometry.raster import Look, draw, rasterise
 from charface.geometry.skeleton import Skeleton, with_ancestors
 from charface.geometry.skinning import Skinning
 
+pytestmark = pytest.mark.quick
+
 # Two roots, a child before its parent, and levels that are not contiguous.
 PARENTS = np.array([3, -1, 0, 1, 1, -1, 5, 2, 3])
 

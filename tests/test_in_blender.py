@@ -12,7 +12,7 @@ SUITES = sorted(path.name for path in (ROOT / "tests" / "blender").glob("test_*.
 
 
 def passes_in_blender(version, *suites, **options):
-    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "addopts=-ra"]
     command += [f"tests/blender/{suite}" for suite in suites]
     result = run_in_blender(version, command, **options)
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]

@@ -13,14 +13,16 @@ from charface.errors import CharfaceError
 from charface.inputs.livelink import decode
 from charface.offline.summary import summarise
 from charface.takes.recordings import open_recording
-from tests.performing import curve, feed, fingerprint, new_stage, run
+from tests.performing import curve, feed, fingerprint, new_engine, run
 from tests.support import JAW, JAW_OPEN, data, packet, read_pcap, write_app_csv
+
+pytestmark = pytest.mark.quick
 
 POSES = [{slot: abs(math.sin(n / 9 + slot)) / 2 for slot in range(61)} for n in range(90)]
 
 
 def frames_of(path):
-    return run(new_stage(), open_recording(path).events())
+    return run(new_engine(), open_recording(path).events())
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def rewrite(path, change):
 def test_the_same_motion_from_a_csv_and_from_the_wire_moves_the_same_way(tmp_path):
     real = [decode(payload).channels for _, payload in read_pcap(data("livelink/llv_2021.pcap"))]
     poses = [list(enumerate(channels)) for channels in real]
-    from_wire = feed(new_stage(), [packet(n, pose) for n, pose in enumerate(poses)])
+    from_wire = feed(new_engine(), [packet(n, pose) for n, pose in enumerate(poses)])
     from_file = frames_of(write_app_csv(tmp_path / "take.csv", poses))
     assert max(map(abs, curve(from_wire, "CTRL_C_mouth.tx"))) > 0.01
     for control in (JAW, "CTRL_C_mouth.tx", "CTRL_C_jaw.tx"):
@@ -158,7 +160,7 @@ def capture(path, writer=dpkt.pcap.Writer, link=1, wrap=None, **options):
     ],
 )
 def test_a_capture_gives_the_frames_of_the_wire(tmp_path, how):
-    expected = feed(new_stage(), [packet(n, pose) for n, pose in enumerate(POSES)])
+    expected = feed(new_engine(), [packet(n, pose) for n, pose in enumerate(POSES)])
     assert fingerprint(frames_of(capture(tmp_path / "wire.dump", **how))) == fingerprint(expected)
 
 
@@ -167,7 +169,7 @@ def test_a_cut_capture_gives_what_is_whole(tmp_path, writer):
     path = capture(tmp_path / "wire.pcap", writer)
     path.write_bytes(path.read_bytes()[:-200])
     recording = open_recording(path)
-    assert len(run(new_stage(), recording.events())) == 89
+    assert len(run(new_engine(), recording.events())) == 89
     assert "cut" in recording.warnings[0]
 
 

@@ -11,7 +11,15 @@ from uv import find_uv_bin
 
 from tests import support
 from tests.blenders import CACHE, bridge_zip, python_called
-from tests.support import JAW, ROOT, RunningDaemon, Subscriber, read_columns, tool, wait_until
+from tests.support import (
+    JAW,
+    ROOT,
+    RunningDaemon,
+    Subscriber,
+    read_columns,
+    spawn,
+    wait_until,
+)
 
 
 def uv(*arguments):
@@ -54,8 +62,8 @@ def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path,
                 assert len(reply.read()) > least
 
     # --solve loads the shipped binding.
-    assert tool("convert", "takes/take_001.mcap", "-o", "out.csv", "--solve").returncode == 0
+    assert spawn("convert", "takes/take_001.mcap", "-o", "out.csv", "--solve").returncode == 0
     assert read_columns("out.csv")[JAW].max() > 0.1
-    tool("bridge", env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
+    spawn("bridge", env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
     names = zipfile.ZipFile("charface_bridge.zip").namelist()
     assert {"blender_manifest.toml", "live.py", "demo_head.npz"} <= set(names)

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from pylivelinkface import FaceBlendShape, PyLiveLinkFace
 
 from charface.face.channels import RAW
-from charface.inputs.livelink import BadPacket, FrameTime, decode, encode
+from charface.face.observation import BadPacket, Timecode
+from charface.inputs.livelink import decode, encode
 from tests.support import animator_packet, data, packet, read_pcap
+
+pytestmark = pytest.mark.quick
 
 
 def test_channel_order_is_that_of_another_decoder():
@@ -31,7 +34,7 @@ def test_a_real_phone_decodes_as_another_decoder_reads_it():
 def test_a_real_capture_with_a_32_byte_id():
     packets = [decode(payload) for _, payload in read_pcap(data("livelink/llv_2021.pcap"))]
     assert [len(each.device) for each in packets] == [32] * 180
-    assert packets[0].time.timecode().startswith("00:53:")  # sent as 24 h 53 min
+    assert packets[0].timecode.text().startswith("00:53:")  # sent as 24 h 53 min
 
 
 @pytest.mark.parametrize("subject", ["", "x" * 13, "x" * 200, "Işıl Çağrı", "顔 🎭", "y" * 60000])
@@ -85,10 +88,10 @@ def test_a_mangled_packet_is_refused_or_finite(place, noise, length):
     good = packet(9, {0: 0.5})
     with contextlib.suppress(BadPacket):
         decoded = decode((good[:place] + noise + good[place + len(noise) :])[:length])
-        decoded.time.timecode()
+        decoded.timecode.text()
         assert decoded.channels is None or all(map(math.isfinite, decoded.channels))
 
 
 def test_timecode():
-    assert FrameTime(60 * 3723 + 7, 0.25, 60, 1).timecode() == "01:02:03:07.250"
-    assert FrameTime(7, 0.0, 30, 0).timecode() is None
+    assert Timecode(60 * 3723 + 7, 0.25, 60, 1).text() == "01:02:03:07.250"
+    assert Timecode(7, 0.0, 30, 0).text() is None

@@ -8,7 +8,6 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import psutil
@@ -118,8 +117,7 @@ def test_it_explains_waits_and_then_watches_a_real_capture(page, port):
         performing = page.locator("#head").screenshot()
         snap(page, "live")
         expect(page.locator("#performers")).to_contain_text("silent")
-        time.sleep(1.5)
-        assert page.locator("#head").screenshot() != performing
+        wait_until(lambda: page.locator("#head").screenshot() != performing, 30)
         page.set_viewport_size({"width": 380, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         snap(page, "narrow")
@@ -163,7 +161,7 @@ def test_calibrating_recording_playing_and_downloading(page, port, tmp_path):
         page.get_by_label("Slate").press("Enter")
         expect(page.locator("#record")).to_contain_text("Stop 0:0")
         expect(page.locator("#disk")).to_contain_text("GB free")
-        time.sleep(1)
+        expect(page.locator("#record")).not_to_contain_text("Stop 0:00")
         page.locator("#record").click()
         expect(page.locator("#toast")).to_contain_text("Saved scene _1_001.mcap")
         page.get_by_role("button", name="Play scene").click()

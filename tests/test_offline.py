@@ -8,12 +8,12 @@ from scipy.signal import find_peaks
 from charface.errors import CharfaceError
 from charface.face.channels import SLOT
 from charface.inputs import demo
-from charface.offline import process as finisher
 from charface.offline.curves import Curves
-from charface.offline.process import Options, finish_one
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
 from charface.offline.resample import parse_fps
 from charface.takes.recordings import open_recording
-from tests.performing import datagrams, write_take
+from tests.performing import arrivals, write_take
 from tests.support import (
     APP_HEADER,
     BLINK_LEFT,
@@ -29,6 +29,8 @@ from tests.support import (
     write_app_csv,
 )
 
+pytestmark = pytest.mark.quick
+
 REAL = [
     "takes/MySlate_161_iPhone_cal.csv",
     "takes/MySlate_3_Actor_Example_iPhone.csv",
@@ -40,8 +42,8 @@ REAL = [
 
 
 def finished(path, performer=None, **options):
-    stretches = finish_one(open_recording(path), Options(**options), performer)
-    return Curves(*map(np.concatenate, zip(*(curves for _, curves in stretches), strict=True)))
+    stretches = process(open_recording(path), ProcessOptions(**options), performer)
+    return Curves(*map(np.concatenate, zip(*(curves[:4] for _, curves in stretches), strict=True)))
 
 
 def test_every_real_take_converts_with_the_right_length(tmp_path):
@@ -96,7 +98,7 @@ def test_offline_has_no_lag_and_is_nearer_the_truth_than_live(tmp_path):
 def with_a_gap(tmp_path, frames, silent):
     packets = [packet(n, {JAW_OPEN: 0.4 if n < 60 else 0.8}) for n in range(120 + frames)]
     away = [] if silent else [packet(n, None) for n in range(60, 60 + frames)]
-    events = datagrams(packets[:60] + away) + datagrams(packets[60 + frames :], 60 + frames)
+    events = arrivals(packets[:60] + away) + arrivals(packets[60 + frames :], 60 + frames)
     return write_take(tmp_path / "gap.mcap", events)
 
 
@@ -114,8 +116,11 @@ def test_a_long_gap_rests_and_keeps_its_length(tmp_path, frames, silent, smoothi
     assert len(jaw) == 120 + frames
     assert not jaw[120 : 40 + frames].any()
     assert not curves.tracked[80 : 40 + frames].any()
-    forgotten = frames > 1800 and smoothing == "live"  # a newcomer starts without a glide
-    assert np.abs(np.diff(jaw)).max() < (0.9 if forgotten else 0.17)
+    steps = np.abs(np.diff(jaw))
+    if frames > 1800 and smoothing == "live":  # forgotten by then, and a newcomer has no glide
+        assert steps[44 + frames : 60 + frames].sum() == pytest.approx(0.8)
+        steps[44 + frames : 60 + frames] = 0
+    assert steps.max() < 0.17
 
 
 @pytest.mark.parametrize("fps", [None, 24])
@@ -123,7 +128,7 @@ def test_a_long_gap_rests_and_keeps_its_length(tmp_path, frames, silent, smoothi
 def test_stretches_join_without_a_seam(tmp_path, monkeypatch, smoothing, fps):
     path = write_take(tmp_path / "demo.mcap", islice(demo.perform(), 5000))
     whole = finished(path, smoothing=smoothing, fps=fps)
-    monkeypatch.setattr(finisher, "STRETCH", 1500)
+    monkeypatch.setattr("charface.offline.process.STRETCH", 1500)
     pieces = finished(path, smoothing=smoothing, fps=fps)
     assert (pieces.time == whole.time).all()
     assert np.abs(pieces.pose - whole.pose).max() < 1e-4
@@ -132,7 +137,7 @@ def test_stretches_join_without_a_seam(tmp_path, monkeypatch, smoothing, fps):
 def test_a_performer_is_chosen_by_name_and_followed_through_a_renaming(tmp_path):
     ada = [packet(n, {JAW_OPEN: 0.5}, "Ada" if n < 90 else "Ada L") for n in range(120)]
     bo = [packet(n, {JAW_OPEN: 0.25}, "Bo", b"other") for n in range(30)]
-    path = write_take(tmp_path / "two.mcap", sorted(datagrams(ada) + datagrams(bo, 10.5)))
+    path = write_take(tmp_path / "two.mcap", sorted(arrivals(ada) + arrivals(bo, 10.5)))
     assert finished(path, "Ada").pose[:, JAW_OPEN].tolist() == [0.5] * 120
     assert finished(path, "Bo").time == pytest.approx(np.arange(30) / 60)
     for name in (None, "Cy"):
@@ -153,7 +158,7 @@ def test_the_live_link_export_reads_back_as_it_went_in(tmp_path):
 
 
 def test_convert_has_the_contracts_columns_and_takes_other_settings(tmp_path):
-    take = write_take(tmp_path / "a.mcap", datagrams([packet(0, {JAW_OPEN: 0.5}), packet(1, None)]))
+    take = write_take(tmp_path / "a.mcap", arrivals([packet(0, {JAW_OPEN: 0.5}), packet(1, None)]))
     (tmp_path / "my.toml").write_text("gains.jaw = 0.5")
     tool("convert", take, "-o", tmp_path / "a.csv", "--config", tmp_path / "my.toml")
     table = read_columns(tmp_path / "a.csv")

@@ -9,8 +9,11 @@ from charface.engine.events import Recentre
 from charface.face.channels import RAW as CHANNELS
 from charface.face.channels import SLOT, WEIGHTS
 from charface.face.filter import OneEuroFilter
-from tests.performing import DEFAULT, RAW, at, controls, curve, feed, new_stage, perform
+from charface.inputs.table import SOURCES
+from tests.performing import DEFAULT, RAW, at, controls, curve, feed, new_engine, perform
 from tests.support import JAW, PITCH, ROLL, YAW, data, packet, read_app_csv
+
+pytestmark = pytest.mark.quick
 
 NO_LIDS = {"derived": {"lid_follow": 0, "lid_press": 0}}
 SEAL = "CTRL_R_mouth_lipsTogetherD.ty"
@@ -31,7 +34,7 @@ def test_the_filter_matches_the_reference_implementation_on_a_real_take():
     groups = {0: "blink", 1: "gaze", 17: "mouth", 23: "mouth", 43: "brows", YAW: "head"}
     ours, steps = OneEuroFilter(), np.diff(times, prepend=-1)
     filtered = [
-        ours.step(np.array(r), s, DEFAULT.setup("", "livelink").cutoffs)
+        ours.step(np.array(r), s, DEFAULT.setup("", SOURCES["livelink"]).cutoffs)
         for r, s in zip(rows, steps, strict=True)
     ]
     for slot, group in groups.items():
@@ -157,10 +160,10 @@ def test_rest_is_the_mean_of_the_first_thirty_tracked_frames():
 
 
 def test_recentring_glides_to_the_new_rest():
-    stage = new_stage(**RAW)
-    frames = feed(stage, [packet(n, {YAW: 0.6 * (n >= 30)}) for n in range(40)])[-1:]
-    stage.apply(Recentre(at(40), "Ada"))
-    frames += feed(stage, [packet(n, {YAW: 0.6}) for n in range(40, 80)], 40)
+    engine = new_engine(**RAW)
+    frames = feed(engine, [packet(n, {YAW: 0.6 * (n >= 30)}) for n in range(40)])[-1:]
+    engine.apply(Recentre(at(40), "Ada"))
+    frames += feed(engine, [packet(n, {YAW: 0.6}) for n in range(40, 80)], 40)
     yaws = 2 * np.arcsin([frame.head[3] for frame in frames])
     assert (yaws[0], yaws[-1]) == pytest.approx((0.6, 0), abs=1e-6)
     assert np.abs(np.diff(yaws)).max() < 0.04

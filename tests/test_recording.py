@@ -1,14 +1,16 @@
 import errno
 import math
 import threading
-import time
 
 import pytest
 from mcap.reader import make_reader
 
 from charface.client import Client
-from charface.engine.events import Datagram
+from charface.daemon.recorder import Recorder
+from charface.edges import clock
+from charface.engine.events import SECOND, Packet
 from charface.errors import CharfaceError
+from charface.settings import TakeSettings
 from charface.takes import format as take_format
 from charface.takes import writer as writer_module
 from charface.takes.encoder import HEADER, TakeEncoder
@@ -16,7 +18,7 @@ from charface.takes.format import Opening
 from charface.takes.names import create_take, safe_slate
 from charface.takes.reader import TakeReader
 from charface.takes.writer import TakeWriter
-from tests.performing import DEFAULT, datagrams
+from tests.performing import DEFAULT, NOBODY, arrivals, at, from_a_phone, new_engine
 from tests.support import (
     JAW_OPEN,
     KILL,
@@ -33,14 +35,14 @@ IN_REAL_TIME = [(n / 60, each) for n, each in enumerate(PACKETS)]
 
 
 def recorded(path):
-    return [event.data for event in TakeReader(path).events() if isinstance(event, Datagram)]
+    return [event.data for event in TakeReader(path).events() if isinstance(event, Packet)]
 
 
 def take_bytes(opening=None):
     """Ten packets to a chunk."""
-    encoder, numbered = TakeEncoder(10**18), list(enumerate(datagrams(PACKETS), 1))
-    start = HEADER + encoder.start(opening or Opening(0, DEFAULT, []))
-    chunks = [encoder.chunk(numbered[n : n + 10]) for n in range(0, len(numbered), 10)]
+    encoder, numbered = TakeEncoder(10**18), list(enumerate(arrivals(PACKETS), 1))
+    start = HEADER + encoder.start(opening or Opening(DEFAULT, NOBODY))
+    chunks = [encoder.chunk(iter(numbered[n : n + 10])) for n in range(0, len(numbered), 10)]
     return start, chunks, encoder.finish()
 
 
@@ -55,8 +57,7 @@ def test_a_replay_gives_the_live_frames_through_changes_and_silence(tmp_path):
         client.recentre()
         daemon.send(b"junk")
         daemon.play((at - 0.5, each) for at, each in IN_REAL_TIME[50:])
-        time.sleep(1.2)
-        live.drain()
+        live.until_at_rest()
     (take,) = tmp_path.glob("*.mcap")
     with take.open("rb") as file:  # the library's own reader, as any other program would
         messages = make_reader(file, validate_crcs=True).iter_messages(topics=["livelink"])
@@ -67,14 +68,16 @@ def test_a_replay_gives_the_live_frames_through_changes_and_silence(tmp_path):
     assert replay.timeless() == live.timeless()
 
 
-def test_a_kill_loses_only_the_last_moment(tmp_path):
-    with RunningDaemon("--record", tmp_path) as daemon:
+def test_a_kill_loses_nothing_from_over_a_quarter_of_a_second_before(tmp_path):
+    with RunningDaemon("--record", tmp_path) as daemon, Subscriber(daemon.address).ready() as live:
         daemon.play(IN_REAL_TIME)
+        live.drain()
         daemon.stop(KILL)
     (take,) = tmp_path.glob("*.mcap")
     kept = recorded(take)
     assert kept == PACKETS[: len(kept)]
-    assert len(kept) >= len(PACKETS) - 15
+    times = [frame["time"] for frame in live.frames if frame["tracked"]]
+    assert len(kept) >= sum(each < times[-1] - 0.25 for each in times) > 60
     assert not TakeReader(take).ended_cleanly
 
 
@@ -112,21 +115,33 @@ def test_a_long_fault_costs_bounded_memory_and_the_take_says_what_it_lost(
 
     monkeypatch.setattr(writer_module, "create_take", create_on_a_bad_disk)
     monkeypatch.setattr(writer_module, "MAX_BACKLOG_BYTES", 20_000)
-    writer = TakeWriter(tmp_path, Opening(0, DEFAULT, [], "bad"), 0)
-    *events, last = datagrams(PACKETS)
+    writer = TakeWriter(tmp_path, Opening(DEFAULT, NOBODY, "bad"), 0)
+    *events, last = arrivals(PACKETS)
     for event in events:
         writer.put(event)
     assert "being lost" in wait_until(writer.problem)
     healthy.set()
-    wait_until(lambda: not writer.problem())
-    time.sleep(0.4)
+    wait_until(lambda: not writer.problem() and not writer._queue)
     writer.put(last)
     writer.close()
     writer.finished.result(10)
     reader = TakeReader(tmp_path / "bad_001.mcap")
-    kept = sum(isinstance(event, Datagram) for event in reader.events())
+    kept = sum(isinstance(event, Packet) for event in reader.events())
     assert 30 < kept < 60
     assert reader.warnings[0].startswith(f"{len(PACKETS) - kept} packets are missing")
+
+
+def test_the_pre_roll_is_two_seconds_and_less_than_a_mark_more(tmp_path):
+    recorder = Recorder(TakeSettings(folder=str(tmp_path)), new_engine())
+    events = [from_a_phone(clock() + at(n), packet(n)) for n in range(300)]
+    for event in events:
+        recorder.send(event, [])
+        if event.time >= recorder.due:
+            recorder.tend(event.time)
+    recorder.start(None, events[-1].time)
+    path = recorder.stop().wait()
+    assert 2 <= TakeReader(path).opening.pre_roll / SECOND < 2.45
+    assert recorded(path)[-120:] == [event.data for event in events[-120:]]
 
 
 def test_a_take_cut_anywhere_gives_its_whole_chunks(tmp_path):
@@ -150,7 +165,7 @@ def test_a_flipped_bit_costs_one_chunk_at_most_and_is_reported(tmp_path):
         damaged[place] ^= 1 << place % 8
         path.write_bytes(damaged)
         reader = TakeReader(path)
-        kept = [event.data for event in reader.events() if isinstance(event, Datagram)]
+        kept = [event.data for event in reader.events() if isinstance(event, Packet)]
         assert reader.opening.recipe.tuning == DEFAULT.tuning
         assert kept == [each for each in PACKETS if each in kept]
         assert len(kept) == len(PACKETS) or (len(kept) == len(PACKETS) - 10 and reader.warnings)
@@ -158,7 +173,7 @@ def test_a_flipped_bit_costs_one_chunk_at_most_and_is_reported(tmp_path):
 
 def test_a_take_of_other_arithmetic_or_a_newer_format_says_so(tmp_path, monkeypatch):
     path = tmp_path / "other.mcap"
-    path.write_bytes(take_bytes(Opening(0, DEFAULT, [], charface="9.9", revision=99))[0])
+    path.write_bytes(take_bytes(Opening(DEFAULT, NOBODY, charface="9.9", revision=99))[0])
     reader = TakeReader(path)
     list(reader.events())
     assert "recorded by charface 9.9" in reader.warnings[0]

@@ -23,7 +23,7 @@ from tests.support import (
     free_port,
     packet,
     read_columns,
-    tool,
+    spawn,
 )
 
 NUMBERS = np.load(HERE / "numbers.npz")
@@ -113,15 +113,17 @@ def test_the_released_commands_calibrate_by_this_daemon(released):
     with RunningDaemon("--demo") as daemon, Subscriber(daemon.address) as stream:
         stream.until(lambda _: stream.frames)
         flags, old = ("--port", daemon.port), os.environ | released
-        result = tool("calibrate", "--neutral-only", "--pace", 1, *flags, env=old)
+        result = spawn("calibrate", "--neutral-only", "--pace", 1, *flags, env=old)
         assert result.returncode == 0, result.stderr
-        assert "calibrated" in tool("status", *flags, env=old).stdout
+        assert "calibrated" in spawn("status", *flags, env=old).stdout
 
 
 def test_the_release_still_opens_a_take_of_this_daemon(released, tmp_path):
     with RunningDaemon("--record", tmp_path) as daemon, Subscriber(daemon.address).ready() as live:
         daemon.play((n / 60, packet(n, {JAW_OPEN: n / 40})) for n in range(30))
         live.until(lambda _: sum(frame["tracked"] for frame in live.frames) == 30)
-    tool("convert", tmp_path / "take_001.mcap", "-o", tmp_path / "a.csv", env=os.environ | released)
+    spawn(
+        "convert", tmp_path / "take_001.mcap", "-o", tmp_path / "a.csv", env=os.environ | released
+    )
     jaw = read_columns(tmp_path / "a.csv")["CTRL_C_jaw.ty"]
     assert jaw == pytest.approx(live.control("CTRL_C_jaw.ty")[:30])

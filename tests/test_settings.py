@@ -3,11 +3,13 @@ import tomllib
 
 import pytest
 
-from charface.engine.engine import Stage
 from charface.errors import CharfaceError
+from charface.paths import replacing
 from charface.settings import Settings, load_settings
-from tests.performing import controls, feed
+from tests.performing import controls, feed, new_engine
 from tests.support import JAW_OPEN, ROOT, packet
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def test_the_default_file_lists_every_setting_at_its_default():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.name)
 def test_the_examples_load(path):
-    assert load_settings(path).recipe().controls
+    assert load_settings(path).recipe().target.controls
 
 
 def test_a_partial_table_keeps_the_other_defaults(load):
@@ -70,6 +72,29 @@ def test_a_mistake_is_named(load, text, words):
         load(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "flags", "face"),
+    [
+        ("face = 'Solver'", {}, "solver"),
+        ("face = 'scores'\nsolve.enabled = true", {}, "solver"),
+        ("solve.enabled = true", {"face": "scores"}, "scores"),
+        ("face = 'solver'", {"solve": {"enabled": False}}, "scores"),
+    ],
+)
+def test_face_and_the_solvers_switch_follow_each_other(tmp_path, text, flags, face):
+    (tmp_path / "my.toml").write_text(text)
+    settings = load_settings(tmp_path / "my.toml", flags)
+    assert (settings.face, settings.solve.enabled) == (face, face == "solver")
+
+
+def test_two_saves_at_once_both_succeed_and_leave_a_whole_file(tmp_path):
+    path = tmp_path / "my.toml"
+    with replacing(path) as first, replacing(path) as second:
+        first.write_text("first")
+        second.write_text("second")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("my.toml", "first")]
+
+
 OWN = {
     "version": 1,
     "channels": {"jawOpen": {"chin.tz": -2}},
@@ -79,8 +104,8 @@ OWN = {
 
 def test_a_mapping_of_ones_own_beside_the_settings(load, tmp_path):
     (tmp_path / "own.json").write_text(json.dumps(OWN))
-    stage = Stage(load("mapping = 'own.json'\nsmoothing.mode = 'off'").recipe())
-    frames = feed(stage, [packet(0, {JAW_OPEN: 0.25}), packet(1, {JAW_OPEN: 1})])
+    engine = new_engine(load("mapping = 'own.json'\nsmoothing.mode = 'off'").recipe())
+    frames = feed(engine, [packet(0, {JAW_OPEN: 0.25}), packet(1, {JAW_OPEN: 1})])
     assert [controls(frame) for frame in frames] == [{"chin.tz": -0.5}, {"chin.tz": -1.5}]
 
 

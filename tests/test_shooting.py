@@ -10,9 +10,11 @@ import pytest
 import zmq
 from pythonosc.osc_message import OscMessage
 
-from charface.client import CharfaceError, Client
+from charface.client import Client
+from charface.engine.events import Packet
+from charface.errors import CharfaceError
 from charface.takes.reader import TakeReader
-from tests.performing import datagrams, write_take
+from tests.performing import arrivals, write_take
 from tests.support import JAW_OPEN, YAW, RunningDaemon, Subscriber, packet, tool, wait_until
 
 
@@ -63,12 +65,13 @@ def test_a_take_begun_in_mid_performance_converts_to_exactly_the_live_result(dae
         heard(live, 520)
         take = client.record_stop()
 
-    assert 2 <= TakeReader(tmp_path / take).opening.pre_roll / 1e9 < 2.5
+    packets = sum(isinstance(event, Packet) for event in TakeReader(tmp_path / take).events())
+    assert 120 < packets < 520  # it has a pre-roll, and yet begins in mid-performance
     for name in ("Ada", "Bo"):
         tool("convert", take, "-o", tmp_path / "out.csv", "--performer", name)
         with (tmp_path / "out.csv").open() as file:
             rows = np.array(list(csv.reader(file))[1:], float)
-        assert 150 < len(rows) < 215
+        assert len(rows) == pytest.approx(packets / 2, abs=1)
         frames = [f for f in live.frames if f["performer"] == name and f["timecode"]][-len(rows) :]
         assert rows[:, 2:-4].astype("<f4").tobytes() == b"".join(f["values"] for f in frames)
         assert np.allclose(rows[:, -4:], [frame["head"] for frame in frames], rtol=0, atol=1e-9)
@@ -113,7 +116,7 @@ def test_phones_start_and_stop_under_the_same_slate(daemon, phone_remote):
 
 
 def test_a_replay_cues_no_phone(config, phone_remote, tmp_path):
-    take = write_take(tmp_path / "old.mcap", datagrams([packet(n) for n in range(300)]))
+    take = write_take(tmp_path / "old.mcap", arrivals([packet(n) for n in range(300)]))
     with (
         RunningDaemon("--config", config, "--replay", take) as daemon,
         Client(daemon.address) as client,
@@ -150,7 +153,7 @@ def test_a_command_goes_to_no_daemon_but_the_one_that_is_meant(daemon, config, m
 
 def test_a_bake_can_name_only_takes_in_the_daemons_folder(daemon, tmp_path):
     (tmp_path / "shots").mkdir()
-    events = datagrams([packet(n, {JAW_OPEN: 0.5}) for n in range(61)])
+    events = arrivals([packet(n, {JAW_OPEN: 0.5}) for n in range(61)])
     outside = write_take(tmp_path / "outside.mcap", events)
     write_take(tmp_path / "shots/inside.mcap", events)
     (tmp_path / "shots/link.mcap").symlink_to(outside)

@@ -6,10 +6,10 @@ from scipy.optimize import lsq_linear
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
-from charface.face.channels import axis_region
 from charface.geometry.align import align
 from charface.solver.bounded import minimise
 from charface.solver.solve import Noise, Prior, Solver
+from charface.targets.metahuman import axis_region
 from tests.rigs import expression
 from tests.solver_truth import animator_take, demo_head, full_size, rms_mm, sparse_solver
 

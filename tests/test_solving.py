@@ -7,32 +7,30 @@ import pytest
 from PIL import Image
 
 from charface.client import Client
-from charface.engine.events import Sighting
+from charface.engine.events import Packet
 from charface.errors import CharfaceError
 from charface.rig import Rig
 from charface.takes.reader import TakeReader
 from charface.webcam.binding import binding_for, cache_path, load_binding
-from charface.webcam.landmarks import Picture
+from charface.webcam.landmarks import Landmarks
+from charface.webcam.model import SHA256
+from charface.webcam.source import webcam_packet
 from tests import solver_truth as truth
-from tests.performing import controls, datagrams, new_stage, run, write_take
+from tests.performing import arrivals, controls, new_engine, run, write_take
 from tests.rigs import ict_rig
-from tests.support import JAW, RunningDaemon, Subscriber, data, packet, tool, wait_until
+from tests.support import JAW, RunningDaemon, Subscriber, data, packet, spawn, tool, wait_until
 from tests.webcam_truth import converted, followed, pictures, write_video
 
 BLINK, SMILE = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_cornerPull.ty"
 
 
-@pytest.fixture(autouse=True)
-def _model(monkeypatch):
-    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+pytestmark = pytest.mark.usefixtures("tracked_once")
 
 
-@pytest.fixture(scope="module")
-def smile(tmp_path_factory):
+@pytest.fixture
+def smile(tracked_once, tmp_path):
     """A real face at rest, which smiles from frame 18 and blinks at 27."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
-        return truth.tracked(data("webcam/video/single_face.mp4"), tmp_path_factory.mktemp("take"))
+    return truth.tracked(data("webcam/video/single_face.mp4"), tmp_path)
 
 
 def test_it_beats_the_scores_on_a_face_that_it_was_not_tuned_on(tmp_path):
@@ -49,7 +47,7 @@ def test_a_real_talker_is_calm_at_rest_and_their_lips_meet(tmp_path):
     clip = truth.on_real_clip("grid_bbaf2n.mpg", tmp_path)
     assert clip.jitter(clip.solved) < clip.jitter(clip.scores)
     assert clip.lip_gaps(clip.solved).max() < 1.5  # mm
-    assert clip.solved[:, truth.RECIPE.controls.index(JAW)].max() > 0.25
+    assert clip.solved[:, truth.RECIPE.target.controls.index(JAW)].max() > 0.25
 
 
 def test_identity_is_no_expression_and_regions_and_gains_apply(smile, tmp_path):
@@ -74,9 +72,9 @@ def test_a_face_at_rest_before_a_camera_that_is_off_to_one_side_is_at_rest(tmp_p
 
 
 def test_a_failed_solve_holds_and_then_gives_way_to_the_scores(smile, tmp_path):
-    events = [event for event in TakeReader(smile).events() if isinstance(event, Sighting)]
+    events = [event for event in TakeReader(smile).events() if isinstance(event, Packet)]
     for frame in range(40, 68):
-        picture = Picture.unpack(events[frame].data)
+        picture = Landmarks.unpack(events[frame].data)
         junk = np.random.default_rng(frame).random((478, 3), "f4").tobytes()
         events[frame] = events[frame]._replace(data=picture._replace(landmarks=junk).pack())
     take = write_take(
@@ -91,13 +89,13 @@ def test_a_failed_solve_holds_and_then_gives_way_to_the_scores(smile, tmp_path):
 
 
 def test_lone_controls_are_added_mirrored_and_eased_like_the_rest(smile):
-    first = next(e for e in TakeReader(smile).events() if isinstance(e, Sighting))
+    first = next(e for e in TakeReader(smile).events() if isinstance(e, Packet))
     solved = {"channels": {}, "controls": {"CTRL_L_nose.ty": -0.6, "CTRL_unknown.ty": 1}}
-    seen = [Sighting(0, Picture.unpack(first.data)._replace(solved=solved).pack())]
-    stage = new_stage(solve={"enabled": True}, mirror={"webcam": True}, gains={"nose": 0.5})
-    assert controls(run(stage, seen)[0])["CTRL_R_nose.ty"] == pytest.approx(-0.3, abs=1e-3)
-    assert controls(stage.advance(2 * 10**9)[-1])["CTRL_R_nose.ty"] == 0
-    assert controls(run(new_stage(), seen)[0])["CTRL_L_nose.ty"] >= 0
+    seen = [webcam_packet(0, Landmarks.unpack(first.data)._replace(solved=solved).pack())]
+    engine = new_engine(solve={"enabled": True}, mirror={"webcam": True}, gains={"nose": 0.5})
+    assert controls(run(engine, seen)[0])["CTRL_R_nose.ty"] == pytest.approx(-0.3, abs=1e-3)
+    assert controls(engine.advance(2 * 10**9)[-1])["CTRL_R_nose.ty"] == 0
+    assert controls(run(new_engine(), seen)[0])["CTRL_L_nose.ty"] >= 0
 
 
 def test_it_can_be_switched_live_and_the_take_gives_exactly_that_again(tmp_path):
@@ -114,8 +112,8 @@ def test_it_can_be_switched_live_and_the_take_gives_exactly_that_again(tmp_path)
             client.settings({"solve": {"enabled": enabled}})
         live.until(ended, 60)
     (take,) = tmp_path.glob("*.mcap")
-    sightings = (e for e in TakeReader(take).events() if isinstance(e, Sighting))
-    solved = [bool(Picture.unpack(event.data).solved) for event in sightings]
+    sightings = (e for e in TakeReader(take).events() if isinstance(e, Packet))
+    solved = [bool(Landmarks.unpack(event.data).solved) for event in sightings]
     assert [each for each, _ in groupby(solved)] == [True, False, True]
     table = converted(take, tmp_path)
     again = truth.controls_of(table)[table["tracked"] == 1].astype("<f4").tobytes()
@@ -142,6 +140,7 @@ def test_any_head_can_be_bound_and_gets_controls_that_no_score_reaches(tmp_path)
     binding, ict = binding_for(rig := Rig.load(dna)), np.load(data("rig/ict_head.npz"))
     model, landmarks = truth.marked(rig, binding.vertices, binding.shares)
     theirs = np.einsum("lc,lcx->lx", ict["mp468_weights"], ict["neutral"][ict["mp468_vertices"]])
+    assert (binding.tracker, binding.model) == ("mediapipe", SHA256)
     assert np.median(np.linalg.norm(model.neutral[:468] - theirs, axis=1)) < 0.3  # cm
     opened = landmarks(rig.gui_of({JAW: 1})) - model.neutral
     assert opened[13, 1] - opened[14, 1] > 2  # each inner lip is on its own lip
@@ -162,7 +161,7 @@ def test_any_head_can_be_bound_and_gets_controls_that_no_score_reaches(tmp_path)
 def test_a_missing_binding_is_named_and_the_scores_go_on(tmp_path):
     dna = ict_rig(data("rig/ict_head.npz"), tmp_path / "bare.dna")
     flags = "--webcam", data("webcam/video/sides_and_pose.mp4"), "--dna", dna
-    assert "charface bind" in tool(*flags, "--solve", program="charface-daemon").stderr
+    assert "charface bind" in spawn(*flags, "--solve", program="charface-daemon").stderr
     with RunningDaemon(*flags) as daemon, Client(daemon.address) as client:
         client.settings({"solve": {"enabled": True}})
         wait_until(lambda: "charface bind" in "".join(client.status()["problems"]), 60)
@@ -170,8 +169,8 @@ def test_a_missing_binding_is_named_and_the_scores_go_on(tmp_path):
 
 
 def test_what_cannot_be_solved_or_bound_is_named(tmp_path):
-    assert "needs --webcam" in tool("--solve", program="charface-daemon").stderr
-    phone = write_take(tmp_path / "phone.mcap", datagrams([packet(n) for n in range(5)]))
+    assert "needs --webcam" in spawn("--solve", program="charface-daemon").stderr
+    phone = write_take(tmp_path / "phone.mcap", arrivals([packet(n) for n in range(5)]))
     assert (
         "no webcam saw a face" in tool("convert", phone, "-o", tmp_path / "o.csv", "--solve").stderr
     )

@@ -11,6 +11,8 @@ from charface.settings import load_settings
 from charface.webcam.binding import load_binding
 from tests.support import ROOT, read_columns, tool
 
+pytestmark = pytest.mark.quick
+
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
@@ -24,7 +26,7 @@ def test_a_take_gives_the_numbers_that_it_gave(tmp_path):
 
 def test_settings_a_mapping_and_a_profile_open():
     recipe = load_settings(FIXTURES / "settings_v1.toml").recipe()
-    assert (recipe.tuning.gains.jaw, recipe.controls) == (1.25, ("CTRL_C_jaw.ty",))
+    assert (recipe.tuning.gains.jaw, recipe.target.controls) == (1.25, ("CTRL_C_jaw.ty",))
     profile = load_profile(FIXTURES / "profile_v1.toml")
     assert (profile.channels["JawOpen"].peak, profile.head_rest.pitch) == (0.7, -8)
     assert profile.taught["BrowInnerUp"].root == {"BrowInnerUp": 0.25}

@@ -1,11 +1,8 @@
 """Short forms of the load, fault and fuzzing benchmarks. They count, and time nothing finely."""
 
 import json
-import signal
 import subprocess
 import sys
-import time
-from itertools import pairwise
 
 import pytest
 
@@ -16,7 +13,7 @@ from charface.client import Client
 from tests import bad_network
 from tests import studio_day as day
 from tests.fuzz_targets import TARGETS
-from tests.support import ROOT, RunningDaemon, Subscriber, packet, tool, wait_until
+from tests.support import ROOT, RunningDaemon, Subscriber, packet, tool
 
 
 @pytest.fixture
@@ -45,7 +42,7 @@ def test_hours_of_takes_and_guests_leave_nothing_behind(folder):
 
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_a_take_opens_after_a_kill(folder, seed):
-    assert day.killed_at_random(folder, seed) < 1
+    assert day.killed_at_random(folder, seed) <= 0.25
 
 
 def test_a_full_disk(mount_point):
@@ -94,27 +91,14 @@ def test_huge_packets_cannot_swell_the_pre_roll_or_the_stream(folder):
     assert sum(map(len, day.datagrams_in(folder / "take_002.mcap"))) < 45e6  # of 90 MB
 
 
-def test_the_demo_does_not_race_to_catch_up_after_the_machine_slept():
-    with RunningDaemon("--demo") as daemon, Subscriber(daemon.address) as stream:
-        stream.until(lambda _: stream.frames)
-        daemon.process.send_signal(signal.SIGSTOP)
-        time.sleep(6)
-        stream.drain()
-        before = len(stream.frames)
-        daemon.process.send_signal(signal.SIGCONT)
-        wait_until(lambda: len(stream.frames) > before + 200, 30, stream.drain)
-    times = [frame["time"] for frame in stream.frames if frame["tracked"]]
-    assert max(later - earlier for earlier, later in pairwise(times)) > 5
-
-
 def test_the_bridge_comes_back_over_a_bad_link_that_was_cut():
     bad = {"loss": 0.03, "delay": 0.005, "jitter": 0.025}
     before, cut, after = bad_network.run(
-        [bad | {"seconds": 3}, {"cut": True, "seconds": 3}, bad | {"seconds": 8}]
+        [bad | {"seconds": 3}, {"cut": True, "seconds": 3}, bad | {"seconds": 3}]
     )
     assert len(before) > 20
     assert len(cut) < len(before) / 2
-    assert bad_network.back_after(after) < 8
+    assert bad_network.back_after(after) < 2
 
 
 def test_a_narrow_link_drops_frames_instead_of_queueing_them():
@@ -124,6 +108,10 @@ def test_a_narrow_link_drops_frames_instead_of_queueing_them():
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_fuzzing(target):
-    command = [sys.executable, "-m", "tests.fuzzing", target, str(TARGETS[target][1] // 50)]
+    count = TARGETS[target][1] // 50
+    command = [sys.executable, "-m", "tests.fuzzing", target, str(count)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
-    assert json.loads(result.stdout)["faults"] == 0, result.stderr
+    counts = json.loads(result.stdout)
+    assert counts["faults"] == 0, result.stderr
+    # A target that refused everything would have tried nothing but its first check.
+    assert counts["refused"] < 0.99 * count

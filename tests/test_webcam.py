@@ -1,5 +1,6 @@
 """Real MediaPipe, on real and rendered videos."""
 
+import contextlib
 import functools
 import http.server
 import os
@@ -7,8 +8,6 @@ import socket
 import struct
 import subprocess
 import sys
-import threading
-import time
 
 import numpy as np
 import psutil
@@ -16,9 +15,15 @@ import pytest
 
 from charface.client import Client
 from charface.errors import CharfaceError
+from charface.profiles import load_profile
 from charface.webcam import model
 from charface.webcam.diagnose import explain
-from charface.webcam.job import Job
+from charface.webcam.job import WebcamSettings
+from charface.webcam.video import Video
+from charface.wire.connection import Connection
+from tests.network_camera import NetworkCamera, serving
+from tests.performing import write_take
+from tests.release.frozen import GOLDEN
 from tests.support import (
     JAW,
     KILL,
@@ -27,6 +32,7 @@ from tests.support import (
     data,
     free_port,
     packet,
+    spawn,
     tool,
     wait_until,
 )
@@ -36,8 +42,7 @@ BLINK, SEAL = "CTRL_L_eye_blink.ty", "CTRL_L_mouth_lipsTogetherU.ty"
 
 
 @pytest.fixture
-def clip(monkeypatch):
-    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+def clip(tracked_once):
     return lambda name: data(f"webcam/video/{name}")
 
 
@@ -119,8 +124,7 @@ def test_a_take_replays_without_the_video_or_the_model(clip, tmp_path, monkeypat
     flags = "--webcam", clip("grid_lbax4n.mpg"), "--record", shots, "--config", tmp_path / "my.toml"
     with Subscriber(f"127.0.0.1:{port}") as live, RunningDaemon(*flags, port=port):
         live.until(lambda _: live.frames and "has ended" in str(live.statuses[-1]), 60)
-        time.sleep(1.2)
-        live.drain()
+        live.until_at_rest()
     assert max(live.control(JAW)) > 0.3
     assert len(pictures(shots / "take_001.mkv")) == pytest.approx(75, abs=10)
     monkeypatch.delenv("CHARFACE_MODEL")
@@ -132,38 +136,32 @@ def test_a_take_replays_without_the_video_or_the_model(clip, tmp_path, monkeypat
     assert replay.timeless() == live.timeless()
 
 
-class NetworkCamera(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        if not self.server.plugged:
-            self.send_error(404)
-            return
-        self.send_response(200)
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
-        try:
-            while self.server.plugged:
-                self.wfile.write(part % (len(self.server.jpeg), self.server.jpeg))
-                time.sleep(0.04)
-        except OSError:
-            pass
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def serve():
-    servers = []
+    with contextlib.ExitStack() as servers:
+        yield lambda handler: servers.enter_context(serving(handler))
 
-    def serve(handler):
-        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
-        return servers[-1], f"http://127.0.0.1:{servers[-1].server_port}"
 
-    yield serve
-    for server in servers:
-        server.shutdown()
+def test_a_take_and_a_profile_say_what_made_them(clip, tmp_path):
+    take = write_take(tmp_path / "a.mcap", Video(clip("grid_bbaf2n.mpg")).events())
+    assert (
+        f"Tracker: mediapipe, model {model.SHA256[:8]}. Estimator: scores"
+        in tool("info", take).stdout
+    )
+    assert "model not recorded. Estimator: solver" in tool("info", GOLDEN / "solved.mcap").stdout
+    tool("calibrate", take, "-o", tmp_path / "a.toml")
+    made_by = {"tracker": "mediapipe", "model": model.SHA256, "estimator": "scores"}
+    assert load_profile(tmp_path / "a.toml").made_by == made_by
+
+
+def test_a_bake_names_a_videos_performer_as_convert_does(clip, tmp_path):
+    write_video(tmp_path / "a.avi", pictures(clip("grid_bbaf2n.mpg"))[:5])
+    (tmp_path / "my.toml").write_text("takes.folder = '.'\nwebcam.name = 'Ada'")
+    with (
+        RunningDaemon("--config", tmp_path / "my.toml") as daemon,
+        contextlib.closing(Connection(daemon.address)) as client,
+    ):
+        assert client.request("bake", 60, take="a.avi")["performers"][0]["name"] == "Ada"
 
 
 def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, serve):
@@ -199,8 +197,8 @@ def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, se
 
 UNGUARDED = """
 import sys, numpy
-from charface.webcam.mediapipe_tracker import Landmarker
-Landmarker(sys.argv[1]).close()
+from charface.webcam.mediapipe_tracker import MediaPipeTracker
+MediaPipeTracker(sys.argv[1]).close()
 """
 
 
@@ -218,7 +216,8 @@ def test_nothing_is_reported_to_google(clip, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         proxy.settimeout(0.2)
         monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
-        assert converted(clip("grid_bbaf2n.mpg"), tmp_path)["tracked"].all()
+        result = spawn("convert", clip("grid_bbaf2n.mpg"), "-o", tmp_path / "out.csv")
+        assert "75 rows" in result.stdout
         with pytest.raises(TimeoutError):
             proxy.accept()
 
@@ -254,7 +253,7 @@ def test_the_model_downloads_once_and_is_checked(serve, monkeypatch):
 
 
 def test_offline_the_message_says_where_to_get_the_model_and_where_to_put_it():
-    result = tool(
+    result = spawn(
         "--webcam", 0, "--port", free_port(), "--livelink", "off", program="charface-daemon"
     )
     assert result.returncode == 1
@@ -266,7 +265,7 @@ def test_what_is_not_a_video_or_has_no_face_is_named(clip, tmp_path):
     assert "not a video" in tool("info", tmp_path / "notes.mp4").stderr
     empty = write_video(tmp_path / "wall.avi", [np.zeros((96, 96, 3), np.uint8)] * 5)
     assert "No face is in view" in tool("calibrate", empty).stderr
-    assert "video file" in tool("--webcam", "absent.mp4", program="charface-daemon").stderr
+    assert "video file" in spawn("--webcam", "absent.mp4", program="charface-daemon").stderr
 
 
 def test_a_missing_library_names_its_package():
@@ -275,7 +274,7 @@ def test_a_missing_library_names_its_package():
 
 
 def test_a_stream_is_named_without_its_password():
-    assert Job("rtsp://me:p@ss@cam/live?token=1", "", "", True).label == "rtsp://cam/live"
+    assert WebcamSettings(source="rtsp://me:p@ss@cam/live?token=1").label == "rtsp://cam/live"
 
 
 def test_cameras_lists_or_says_that_there_are_none():

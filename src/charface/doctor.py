@@ -1,6 +1,7 @@
 """The checks of `charface doctor`. Each says what it found and, if that is bad, what to do."""
 
 import contextlib
+import itertools
 import shutil
 import socket
 import subprocess
@@ -13,14 +14,15 @@ from typing import Literal, NamedTuple, cast
 
 from charface import children
 from charface.errors import CharfaceError
+from charface.face.observation import BadPacket
 from charface.inputs import udp
-from charface.inputs.livelink import BadPacket, decode
+from charface.inputs.livelink import decode
 from charface.paths import nearest_existing, why_unwritable
 from charface.settings import Settings, split_endpoint
 from charface.webcam.model import URL, cached_model, model_at_hand
-from charface.wire.connection import Connection, Refused
+from charface.wire.connection import Connection, NoDaemon, Refused
 from charface.wire.messages import Status
-from charface.wire.pairing import parse_target
+from charface.wire.pairing import parse_address
 
 _WRONG_PACKETS = "Set the app to ARKit mode and face it; send anything else to another port."
 _LOW_DISK = 2 * 10**9  # bytes
@@ -41,15 +43,16 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
             status = cast(Status, daemon.request("status"))
             folder = Path(daemon.request("takes")["folder"])
             paired = (
-                " and this client is paired" if daemon.target.key else ", for this machine only"
+                " and this client is paired" if daemon.address.key else ", for this machine only"
             )
             yield Finding("ok", f"The daemon answers at {daemon.place}{paired}")
         except CharfaceError as error:
             refused = isinstance(error, Refused)  # then the ports are the daemon's own
-            yield Finding("FAIL", *str(error).split(". ", 1))
+            parts = (error.cause, error.advice) if isinstance(error, NoDaemon) else (str(error),)
+            yield Finding("FAIL", *parts)
     if status:
         yield from _what_the_daemon_hears(status)
-    if line and parse_target(line).host not in ("localhost", "127.0.0.1"):
+    if line and parse_address(line).host not in ("localhost", "127.0.0.1"):
         yield Finding("note", "The rest concerns the capture PC", "Run 'charface doctor' there.")
         return
     yield Finding("ok", f"This machine's addresses: {', '.join(udp.local_addresses())}")
@@ -87,8 +90,9 @@ def _what_the_daemon_hears(status: Status) -> Iterator[Finding]:
         text = f"'{one['name']:.60}' ({one['source']}, {one['sender']}): {one['state']}"
         next_step = advice.get(one["state"], "")
         yield Finding("FAIL" if next_step else "ok", f"{text}, {one['rate']:.0f} Hz", next_step)
-    for problem in status["problems"]:
-        yield Finding("FAIL", problem, _WRONG_PACKETS * problem.startswith("Dropping"))
+    # The first release's daemon gives no codes.
+    for problem, code in itertools.zip_longest(status["problems"], status.get("problem_codes", ())):
+        yield Finding("FAIL", problem, _WRONG_PACKETS * (code == "packet"))
     if not status["performers"] and not status["problems"]:
         yield _no_packets(status["livelink"])
 
@@ -129,11 +133,11 @@ def _listen_for_phones(host: str, port: int, seconds: float) -> Iterator[Finding
             "" if good else _WRONG_PACKETS,
         )
     if not heard:
-        yield _no_packets(udp.targets(host, port))
+        yield _no_packets(udp.reachable_at(host, port))
 
 
 def _webcam(needed: bool) -> Iterator[Finding]:
-    """With only a phone, none of this is a failure."""
+    """Check the webcam's libraries, cameras and model. Unless it is `needed`, nothing fails."""
     bad: Literal["FAIL", "note"] = "FAIL" if needed else "note"
     command = children.command("webcam.probe")
     probe = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")

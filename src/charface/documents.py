@@ -1,24 +1,31 @@
-"""Reading and checking the files that users edit: settings and mappings."""
+"""Reads and checks documents: settings, mappings, profiles, requests and a take's notes."""
 
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from charface.errors import CharfaceError, nearest
-from charface.face.channels import WEIGHTS
 
 MAX_BYTES = 1_000_000
 
-PATH_HINT = "Write a Windows path in single quotes: 'D:\\takes'."
+_PATH_HINT = "Write a Windows path in single quotes: 'D:\\takes'."
 _TOML_HINTS = [
-    (r"\\", PATH_HINT),
+    (r"\\", _PATH_HINT),
     ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
     (r"^\[", "Each [section] may appear once."),
     (r"(?i)=\s*(true|false|yes|no)\b", "Write true or false, in lower case."),
@@ -33,9 +40,26 @@ class Model(BaseModel):
     """A checked part of a document."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    nested_names: ClassVar[tuple[str, ...]] = ()  # keys of its free tables, to suggest for a stray
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unknown_keys(cls, given: object, info: ValidationInfo) -> object:
+        if info.context and cls.model_config["extra"] == "forbid" and isinstance(given, dict):
+            return {key: value for key, value in given.items() if key in cls.model_fields}
+        return given
+
+
+def _checked_path(text: str) -> str:
+    if re.search("[\x00-\x1f]", text):  # in double quotes, D:\takes has a tab in it
+        raise ValueError(_PATH_HINT)
+    return text
 
 
 M = TypeVar("M", bound=Model)
+Row = TypeVar("Row")
+PathText = Annotated[str, AfterValidator(_checked_path)]
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 def read_toml(path: Path) -> Document:
@@ -104,10 +128,13 @@ def merge(base: Document, changes: Document) -> Document:
     return merged
 
 
-def validate(model: type[M], document: Document, origin: object) -> M:
-    """`document` as a `model`, or an error that names each bad key and the nearest valid one."""
+def validate(model: type[M], document: Document, origin: object, ignore_unknown: bool = False) -> M:
+    """`document` as a `model`, or an error that names each bad key and the nearest valid one.
+
+    In what a person typed, an unknown key is a mistake. In a take, it is a later release's.
+    """
     try:
-        return model.model_validate(document)
+        return model.model_validate(document, context=ignore_unknown)
     except ValidationError as failure:
         faults = "; ".join(_explain(model, error) for error in failure.errors()[:5])
         raise CharfaceError(f"{origin}: {faults}") from None
@@ -147,9 +174,9 @@ def _nearest_key(model: type[Model], key: str, place: tuple[int | str, ...]) -> 
         word[:100], [name.rpartition(".")[2] for name in siblings], 1, 0.8
     ):
         return f"{table}.{typos[0]}".lstrip(".")
-    if "gains.channels" in valid and (channel := nearest(word, WEIGHTS)).casefold() == word:
-        return f"gains.channels.{channel}"
-    misplaced = [name for name in valid if name.rpartition(".")[2] == word]
+    misplaced = [
+        n for n in (*valid, *model.nested_names) if n.rpartition(".")[2].casefold() == word
+    ]
     return nearest(key, misplaced or siblings or valid)
 
 
@@ -164,7 +191,14 @@ def _keys(model: type[Model], place: tuple[int | str, ...] = ()) -> Iterator[str
                 yield from (f"{prefix}.{key}" for key in _keys(inner))
 
 
-def known_name(typed: str, names: tuple[str, ...], kind: str) -> str:
+def look_up(table: dict[str, Row], typed: str, kind: str) -> Row:
+    """The row of `table` that a user named, in any letter case."""
+    if typed.strip().lower() not in table:
+        raise CharfaceError(f"There is no {kind} {typed!r:.60}. Choose from: {', '.join(table)}")
+    return table[typed.strip().lower()]
+
+
+def known_name(typed: str, names: Collection[str], kind: str) -> str:
     """The proper spelling of `typed`, which may be in any letter case. For use in validators."""
     best = typed if typed in names else nearest(typed, names)
     if best.casefold() != typed.casefold():

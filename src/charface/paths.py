@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def why_unwritable(folder: Path) -> str | None:
+    """The system's reason why no file can be made in `folder`, or None if one can."""
     try:
         tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
     except OSError as error:
@@ -40,7 +42,7 @@ def why_unwritable(folder: Path) -> str | None:
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.stem}.part{os.getpid()}{path.suffix}")
+    partial = path.with_name(f"{path.stem}.part{secrets.token_hex(4)}{path.suffix}")
     try:
         yield partial
         try:

@@ -1,14 +1,26 @@
-"""Profiles on disk."""
+"""Loads and saves profiles, and finds those that apply by name."""
 
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
-import tomli_w
+from pydantic import AfterValidator
 
 from charface import paths
-from charface.documents import merge, read_toml, require_version, validate
+from charface.documents import (
+    AnyCase,
+    Document,
+    known_name,
+    merge,
+    read_toml,
+    require_version,
+    validate,
+)
+from charface.errors import CharfaceError
 from charface.face.profile import PROFILE_VERSION, Profile, Response
+from charface.inputs.table import SOURCES
 from charface.takes.names import safe_slate
+from charface.webcam.job import WebcamSettings
 
 _HEADING = """\
 # A charface profile. For each channel, `rest` becomes 0 and `peak` becomes 1. Then:
@@ -32,19 +44,30 @@ def load_profile(path: Path) -> Profile:
         for name, response in channels.items():
             if isinstance(response, dict):
                 channels[name] = merge(Response().model_dump(), response)
-    return validate(
-        Profile, {key: item for key, item in document.items() if item is not None}, path
-    )
+    return checked_profile({key: item for key, item in document.items() if item is not None}, path)
+
+
+class _ForAKnownSource(Profile):
+    source: Annotated[
+        str, AfterValidator(lambda name: known_name(name, SOURCES, "source")), AnyCase
+    ]
+
+
+def checked_profile(document: Document, origin: object) -> Profile:
+    """A profile that a user gave, whose source must be one of ours."""
+    return Profile(**dict(validate(_ForAKnownSource, document, origin)))
 
 
 def save_profile(profile: Profile, path: Path) -> None:
+    import tomlkit  # slow to import
+
     document = {key: item for key, item in profile.model_dump().items() if item not in (None, {})}
     with paths.replacing(path) as partial:
-        partial.write_text(_HEADING + tomli_w.dumps(document), "utf-8")
+        partial.write_text(_HEADING + tomlkit.dumps(document), "utf-8")
 
 
 def stored_profiles() -> dict[Path, Profile]:
-    """Those that apply by name. Of two for one performer and source, the newer counts."""
+    """The profiles in the user's folder. Of two for one performer and source, the newer counts."""
     files = sorted(profile_folder().glob("*.toml"), key=lambda path: path.stat().st_mtime)
     loaded = ((path, load_profile(path)) for path in files)
     newest = {(profile.performer, profile.source): (path, profile) for path, profile in loaded}
@@ -58,3 +81,16 @@ def place_for(performer: str, source: str) -> Path:
             return path
     stems = (f"{safe_slate(performer)}-{source}{n if n > 1 else ''}" for n in count(1))
     return next(path for stem in stems if not (path := profile_folder() / f"{stem}.toml").exists())
+
+
+def profile_to_build_on(path: Path, performer: str | None, source: str) -> Profile:
+    """The profile in `path`, or a blank one. Raises for any other file, so that none is lost."""
+    if not path.exists():
+        return Profile(version=1, performer=performer or WebcamSettings().name, source=source)
+    try:
+        profile = load_profile(path)
+    except CharfaceError as error:
+        raise CharfaceError(f"{error}. It was left as it is: choose another -o.") from None
+    if profile.source != source and not profile.taught:
+        raise CharfaceError(f"{path} is a profile for {profile.source}, not {source}")
+    return profile.model_copy(update={"performer": performer}) if performer else profile

@@ -10,22 +10,24 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from charface import paths
 from charface.documents import (
-    PATH_HINT,
+    AnyCase,
     Document,
     Model,
+    PathText,
+    known_name,
     merge,
-    read_json,
     read_toml,
     require_version,
-    validate,
 )
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
-from charface.face.tuning import AnyCase, Tuning
+from charface.face.tuning import SCORES, Mirror, Tuning
+from charface.inputs.table import SOURCES
 from charface.rig import Rig
-from charface.targets.mapping import MAPPING_VERSION, Mapping
+from charface.targets.mapping import load_mapping
 from charface.targets.metahuman import fit_mapping
-from charface.webcam.job import Job, is_file
+from charface.webcam.estimators import ESTIMATORS
+from charface.webcam.job import WebcamSettings
 from charface.wire.messages import DEFAULT_PORT
 
 SETTINGS_VERSION = 1
@@ -53,24 +55,26 @@ def _subnet(text: str) -> str:
         raise ValueError(f"{text!r} is not like 192.168.1.20 or 192.168.1.0/24") from None
 
 
-def _path(text: str) -> str:
-    if re.search("[\x00-\x1f]", text):  # in double quotes, D:\takes has a tab in it
-        raise ValueError(PATH_HINT)
-    return text
+def _known_sources(mirror: object) -> object:
+    """Spell the keys of [mirror] properly, and refuse any that is no source's name."""
+    if not isinstance(mirror, dict):
+        return mirror
+    return {known_name(str(key), [*SOURCES, "performers"], "key"): on for key, on in mirror.items()}
 
 
 Subnet = Annotated[str, AfterValidator(_subnet)]
-PathText = Annotated[str, AfterValidator(_path)]
 
 
-class Network(Model):
+class NetworkSettings(Model):
     livelink: Annotated[str, BeforeValidator(str), AfterValidator(_checked_endpoint)] = "11111"
+    inputs: list[str] = Field(default_factory=list)
+    outputs: list[str] = Field(default_factory=list)
     allowed_senders: list[Subnet] = Field(default_factory=list)
     port: Annotated[int, Field(ge=1, le=65534)] = DEFAULT_PORT
     lan: bool = False
 
 
-class Takes(Model):
+class TakeSettings(Model):
     folder: PathText = ""
     phones: bool = False
     phone_port: Annotated[int, Field(ge=1, le=65535)] = 8000
@@ -79,55 +83,53 @@ class Takes(Model):
         return Path(self.folder or "takes").absolute()
 
 
-class Webcam(Model):
-    source: Annotated[PathText, BeforeValidator(str)] = ""
-    name: str = "Webcam"
-    width: Annotated[int, Field(ge=64, le=8192)] = 1280
-    height: Annotated[int, Field(ge=64, le=8192)] = 720
-    fps: Annotated[float, Field(ge=1, le=1000)] = 30
-    backend: Annotated[Literal["auto", "msmf", "dshow", "v4l2", "avfoundation"], AnyCase] = "auto"
-    save_video: bool = False
-
-    def job(self, model: Path, live: bool) -> Job:
-        request = self.width, self.height, self.fps, self.backend
-        return Job(self.source, str(model), self.name, live, *request)
-
-
 class Settings(Tuning):
     version: Literal[1] = 1
+    face: Annotated[
+        str, AfterValidator(lambda name: known_name(name, ESTIMATORS, "estimator")), AnyCase
+    ] = SCORES
+    mirror: Annotated[Mirror, BeforeValidator(_known_sources)] = Mirror()
     mapping: PathText = ""
     dna: PathText = ""
-    network: Network = Network()
-    takes: Takes = Takes()
-    webcam: Webcam = Webcam()
+    network: NetworkSettings = NetworkSettings()
+    takes: TakeSettings = TakeSettings()
+    webcam: WebcamSettings = WebcamSettings()
 
     def recipe(self, profiles: Iterable[Profile] = ()) -> Recipe:
-        path = Path(self.mapping) if self.mapping else paths.shipped("mapping/arkit_to_mh.json")
-        document = read_json(path)
-        require_version(document, MAPPING_VERSION, path)
-        tuning = Tuning(**{name: getattr(self, name) for name in Tuning.model_fields})
-        mapping = validate(Mapping, document, path)
+        """Load the mapping, and fit it to the DNA if there is one."""
+        mapping = load_mapping(Path(self.mapping or paths.shipped("mapping/arkit_to_mh.json")))
         if self.dna:
             mapping = fit_mapping(mapping, Rig.load(self.dna)).mapping
+        tuning = Tuning(**{name: getattr(self, name) for name in Tuning.model_fields})
         return Recipe(tuning, mapping, profiles)
 
 
 def load_settings(path: Path | None = None, flags: Document | None = None) -> Settings:
-    """The defaults, then the file or else the saved settings, then the command line."""
-    document = Settings().model_dump()
+    """Read the defaults, then the file or else the saved settings, then the command line."""
+    settings, absolute = Settings(), {}
     if path is None and saved_settings().is_file():
         path = saved_settings()
     if path is not None:
         written = read_toml(path)
         require_version(written, SETTINGS_VERSION, path)
-        document = validate(Settings, merge(document, written), path).model_dump()
-        # A path in the file starts from the file's folder, wherever the daemon was started.
-        places = [(document, "mapping"), (document, "dna")]
-        places += [(document["takes"], "folder"), (document["webcam"], "source")]
-        for table, key in places:
-            if table[key] and (key != "source" or is_file(table[key])):
-                table[key] = str(path.absolute().parent / Path(table[key]).expanduser())
-    return validate(Settings, merge(document, flags or {}), "Command line")
+        settings = settings.changed(written, path)
+        absolute = _paths_from(path.absolute().parent, settings)
+    return settings.changed(merge(absolute, flags or {}), "Command line")
+
+
+def _paths_from(folder: Path, settings: Settings) -> Document:
+    """A file's paths, made to start from its own `folder`, wherever the daemon was started."""
+
+    def placed(text: str) -> str:
+        return text and str(folder / Path(text).expanduser())
+
+    webcam = settings.webcam
+    return {
+        "mapping": placed(settings.mapping),
+        "dna": placed(settings.dna),
+        "takes": {"folder": placed(settings.takes.folder)},
+        "webcam": {"source": placed(webcam.source) if webcam.is_file else webcam.source},
+    }
 
 
 def saved_settings() -> Path:
@@ -136,7 +138,7 @@ def saved_settings() -> Path:
 
 
 def save_tuning(tuning: Tuning, path: Path) -> Path:
-    """Change only the lines that differ, so that the user's comments stay."""
+    """Write `tuning` into a settings file. Only lines that differ change, so comments stay."""
     import tomlkit  # slow to import
 
     def update(table: Any, before: Document, after: Document) -> None:

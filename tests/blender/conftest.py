@@ -23,8 +23,8 @@ def host(request):
 
 
 @pytest.fixture
-def scripted():
-    daemon = harness.ScriptedDaemon()
+def scripted(monkeypatch):
+    daemon = harness.ScriptedDaemon(monkeypatch)
     harness.connect(daemon.address)
     daemon.greet()
     yield daemon

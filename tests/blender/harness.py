@@ -4,7 +4,6 @@ import functools
 import importlib
 import os
 import struct
-import time
 
 import bpy
 
@@ -51,15 +50,22 @@ def wait_for_daemon():
 
 
 class ScriptedDaemon:
-    """Sends just what the stream's contract promises, and exactly when it is told to."""
+    """Sends just what the stream's contract promises, and exactly when it is told to.
 
-    def __init__(self):
+    The bridge's socket is joined to it inside this process, so what is sent has also arrived.
+    """
+
+    def __init__(self, monkeypatch):
         import zmq
 
         self.socket = zmq.Context.instance().socket(zmq.PUB)
         self.socket.linger, self.socket.sndhwm = 0, 0
         self.address = f"127.0.0.1:{free_port()}"
-        self.socket.bind(f"tcp://{self.address}")
+        self.socket.bind(inside := f"inproc://{self.address}")
+        link, open_stream = install().link.Link, install().link.Link._open
+        monkeypatch.setattr(
+            link, "_open", lambda self: (open_stream(self), self._stream.connect(inside))
+        )
         self.performers, self.time, self._serial = [{"name": "Ada"}], 0.0, 0
 
     def send(self, topic, message):
@@ -92,5 +98,4 @@ class ScriptedDaemon:
         self.status()
         for controls in frames:
             self.frame(controls, **more)
-        time.sleep(0.05)
         tick()

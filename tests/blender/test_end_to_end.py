@@ -57,8 +57,7 @@ def test_a_real_phone_moves_the_mesh_and_its_take_replays(host, tmp_path):
             jaws.append(mesh_value("ada"))
             time.sleep(1 / 24)
         tick_until(lambda: "gone silent" in reasons() and mesh_value("ada") == 0)
-        time.sleep(0.2)
-        live.drain()
+        live.until_at_rest()
 
     assert max(jaws) == pytest.approx(0.97, abs=0.02)
     heard = [frame["tracked"] for frame in live.frames if frame["timecode"]]

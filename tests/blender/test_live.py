@@ -1,6 +1,5 @@
 import math
 import struct
-import time
 
 import bpy
 import pytest
@@ -218,7 +217,6 @@ def test_no_lag_is_left_after_a_stall(scripted, backlog):
     for _ in range(backlog):
         scripted.frame({JAW: 0.9})
     scripted.frame({JAW: 0.2})
-    time.sleep(0.5)
     tick()
     assert shown(board, JAW) < 0.3
     scripted.greet()

@@ -1,1 +1,1 @@
-"""Learning profiles from performances, and keeping them on disk."""
+"""Learning profiles from performances."""

@@ -1,15 +1,18 @@
 """Finds each channel's rest value and peak in a performance."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from charface.documents import look_up
 from charface.errors import CharfaceError
-from charface.face.channels import HEAD, SLOT, WEIGHTS, Floats, region
+from charface.face.channels import HEAD, RAW, SLOT, WEIGHTS, region
+from charface.face.observation import Observation
 from charface.face.profile import Calibration, HeadPose, Profile, pack_shape
-from charface.inputs.livelink import Packet
+from charface.geometry.arrays import Floats
+from charface.inputs.table import SOURCES
 from charface.webcam.rest import typical_shape
 
 # Gaze keeps its scale, so that the eyes cannot cross. MouthClose is a ratio.
@@ -19,26 +22,38 @@ _LEAST_REST_FRAMES = 5
 _SIGNAL_TO_NOISE = 8
 _LEAST_RANGE = 0.1  # less than this is another motion leaking in, however clean
 _SURE_RANGE = 0.35  # and this much is a motion, even if it fills the recording
-_WEBCAM_BLINK_SHARE = 0.9  # MediaPipe reads each closure differently, and all must shut the eye
 
 
-class Learnt(NamedTuple):
+class Sample(NamedTuple):
+    """A performer's raw input over a short while."""
+
+    rows: Floats  # (frames with a face, 61)
+    shape: str | None = None  # their typical landmarks, packed, if the source has any
+    made_by: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, seen: Sequence[Observation]) -> Self:
+        """Gather observations that have a face."""
+        rows = np.array([each.channels for each in seen]).reshape(-1, len(RAW))
+        landmarks = [each.landmarks for each in seen if each.landmarks is not None]
+        made_by = next((each.made_by._asdict() for each in reversed(seen) if each.made_by), None)
+        return cls(rows, pack_shape(typical_shape(landmarks)) if landmarks else None, made_by)
+
+
+class Result(NamedTuple):
     profile: Profile
     weak: list[str]  # channels that were not performed, and so were not scaled
 
 
-def learn(
-    base: Profile, rest: Floats, motions: dict[str, Floats], shape: str | None = None
-) -> Learnt:
-    """`rest` is (frames, 61) raw channels. `motions` gives, for a channel, the frames to look in.
+def learn(base: Profile, rest: Sample, motions: dict[str, Floats]) -> Result:
+    """Learn a profile from a face at `rest`, and for some channels the raw frames to look in.
 
-    Channels with no motion keep their peak, and all keep what the user set by hand. `shape` is
-    a webcam's landmarks at rest, from `rest_shape`.
+    Channels with no motion keep their peak, and all keep what the user set by hand.
     """
-    if len(rest) < _LEAST_REST_FRAMES:
+    if len(rest.rows) < _LEAST_REST_FRAMES:
         raise CharfaceError("No face was in view while the rest pose was taken")
-    calibration = Calibration(base, base.source)
-    resting = _measure(calibration, rest)
+    calibration = Calibration(base, look_up(SOURCES, base.source, "source"))
+    resting = _measure(calibration, rest.rows)
     measured = {id(frames): _measure(calibration, frames) for frames in _distinct(motions)}
     responses, weak = dict(calibration.responses), []
     for name in WEIGHTS:
@@ -54,19 +69,16 @@ def learn(
             # An eye must still shut at its old peak. The rest are only shifted, never amplified.
             shuts = name.startswith("EyeBlink") and before.peak - level > _SURE_RANGE
             travel = before.peak - level if shuts else before.peak - before.rest
-        elif name.startswith("EyeBlink") and calibration.corrects_webcam:
-            travel *= _WEBCAM_BLINK_SHARE
+        elif name.startswith("EyeBlink"):
+            travel *= calibration.corrections.blink_share
         limits = {"rest": round(level, 4), "peak": min(round(level + travel, 4), 2.0)}
         responses[name] = before.model_copy(update=limits)
     yaw, pitch, roll = np.degrees(np.median(resting[:, HEAD], axis=0)).clip(-180, 180).round(2)
     head = HeadPose(yaw=yaw, pitch=pitch, roll=roll)
-    learnt = {"channels": responses, "head_rest": head, "rest_shape": shape or base.rest_shape}
-    return Learnt(base.model_copy(update=learnt), weak)
-
-
-def rest_shape(packets: Iterable[Packet]) -> str | None:
-    frames = [packet.landmarks for packet in packets if packet.landmarks is not None]
-    return pack_shape(typical_shape(frames)) if frames else None
+    learnt = {"channels": responses, "head_rest": head, "made_by": rest.made_by or base.made_by}
+    return Result(
+        base.model_copy(update=learnt | {"rest_shape": rest.shape or base.rest_shape}), weak
+    )
 
 
 def _distinct(motions: dict[str, Floats]) -> list[Floats]:

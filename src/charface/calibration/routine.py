@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from charface.calibration.learn import SCALED
-from charface.face.channels import WEBCAM_DEAD, Source
+from charface.face.source import Source
 
 _POSES = {
     "Close both eyes, and open them again": ("EyeBlink",),
@@ -32,13 +32,16 @@ _POSES = {
 }
 
 
-class Step(NamedTuple):
+class Exercise(NamedTuple):
     prompt: str
     channels: list[str]
 
 
-def routine(source: Source, taught: bool) -> list[Step]:
-    unseen = ("TongueOut", *(() if taught else WEBCAM_DEAD)) if source == "webcam" else ()
+def routine(source: Source, taught: bool) -> list[Exercise]:
+    """The exercises for those channels that `source` can see."""
+    unseen = source.absent + (() if taught else source.dead)
     seen = [name for name in SCALED if not name.startswith(unseen)]
-    steps = [Step(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()]
+    steps = [
+        Exercise(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()
+    ]
     return [step for step in steps if step.channels]

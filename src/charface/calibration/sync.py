@@ -8,7 +8,8 @@ from scipy.signal import correlate
 
 from charface.calibration.samples import Samples
 from charface.errors import CharfaceError
-from charface.face.channels import SLOT, WEIGHTS, Floats, opposite
+from charface.face.channels import SLOT, WEIGHTS, opposite
+from charface.geometry.arrays import Floats
 from charface.offline.curves import interpolate
 
 _RATE = 60  # Hz, at which the two are compared
@@ -34,6 +35,7 @@ class Pair(NamedTuple):
 
 
 def pair_up(webcam: Samples, phone: Samples) -> Pair:
+    """Find the offset and drift between two recordings, and give their frames side by side."""
     ours, theirs = (each.raw[:, : len(WEIGHTS)].clip(0, 1) for each in (webcam, phone))
     if min(np.ptp(webcam.time), np.ptp(phone.time)) < _LEAST_OVERLAP:
         raise CharfaceError(f"each needs at least {_LEAST_OVERLAP:g} s with the face in view")
@@ -62,7 +64,7 @@ def pair_up(webcam: Samples, phone: Samples) -> Pair:
 
 
 def _signature(time: Floats, weights: Floats) -> Floats:
-    """(frames, 6) at an even rate. Slow drift is taken out: any two takes share some."""
+    """The curves to line up by, (frames, 6) at an even rate, less their slow drift."""
     sums = [weights[:, [SLOT[n] for n in WEIGHTS if n.startswith(s)]].mean(1) for s in _TELLING]
     even = interpolate(np.arange(0, time[-1], 1 / _RATE), time, np.column_stack(sums))
     quick: Floats = even - gaussian_filter1d(even, _RATE, axis=0, mode="nearest")

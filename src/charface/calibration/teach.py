@@ -1,14 +1,20 @@
 """Fits the map from a webcam's scores to what a phone read of the same face."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from charface.calibration.sync import Pair
+from charface.calibration.samples import Samples
+from charface.calibration.sync import Pair, pair_up
 from charface.engine.recipe import Recipe
-from charface.face.channels import POSE, SLOT, WEIGHTS, Floats, opposite, region
+from charface.errors import CharfaceError
+from charface.face.channels import POSE, SIDES, SLOT, WEIGHTS, opposite, region
 from charface.face.derived import derive
-from charface.face.profile import Calibration, Lesson, Profile, lesson_inputs, lip_ratio
+from charface.face.profile import Calibration, Profile, Regression, Response, lip_ratio, regressors
+from charface.geometry.arrays import Floats
+from charface.webcam.source import SOURCE
+from charface.webcam.video import SUFFIXES
 
 # Ridge penalties. A channel may lean on its own score and on its half of the face, but hardly on
 # the other half: that the brows went up whenever the jaw opened is an accident of one recording.
@@ -19,28 +25,61 @@ _FOLDS = 5
 _JAW, _CLOSE = SLOT["JawOpen"], SLOT["MouthClose"]
 
 
-def fit(webcam: Floats, phone: Floats) -> dict[str, Lesson]:
-    """Both are (frames, 52). With nothing to learn from, a channel stays the webcam's own."""
-    inputs = lesson_inputs(webcam)[:, 1:]
+def webcam_half(path: Path) -> Path:
+    """The video in a take folder, which holds both halves of a pair. Otherwise `path` itself."""
+    files = sorted(path.iterdir()) if path.is_dir() else []
+    return next((file for file in files if file.suffix.lower() in SUFFIXES), path)
+
+
+def checked_pair(webcam: Samples, phone: Samples, webcam_path: Path, phone_path: Path) -> Pair:
+    """Line up two recordings, or say why they are no webcam's and phone's of one performance."""
+    both = f"{webcam_path} and {phone_path}"
+    if phone.source == SOURCE.name or (_like_mediapipe(phone) and not _like_mediapipe(webcam)):
+        raise CharfaceError(f"{phone_path} is a webcam's. In each pair, the iPhone's is second.")
+    if np.array_equal(webcam.raw, phone.raw):
+        raise CharfaceError(f"{both} hold the same numbers. The first must be the webcam's.")
+    try:
+        return pair_up(webcam, phone)
+    except CharfaceError as error:
+        raise CharfaceError(f"Cannot learn from {both}: {error}") from None
+
+
+def _like_mediapipe(samples: Samples) -> bool:
+    """Whether the channels are still in which a phone always sees motion, and MediaPipe never."""
+    dead = [SLOT[name + side] for name in ("CheekSquint", "NoseSneer") for side in SIDES]
+    return bool(samples.raw[:, dead].max() < 0.01)
+
+
+def taught_profile(base: Profile, pairs: list[Pair], made_by: dict[str, str] | None) -> Profile:
+    """`base`, taught by `pairs`. Its rest values and peaks no longer fit, and are reset."""
+    taught = _regress(*(np.concatenate([pair[side] for pair in pairs]) for side in (0, 1)))
+    fresh = Response().model_dump(include={"rest", "peak"})
+    channels = {name: each.model_copy(update=fresh) for name, each in base.channels.items()}
+    return base.model_copy(update={"taught": taught, "channels": channels, "made_by": made_by})
+
+
+def _regress(webcam: Floats, phone: Floats) -> dict[str, Regression]:
+    """Ridge regression of `phone` on `webcam`, both (frames, 52), shrunk toward identity."""
+    inputs = regressors(webcam)[:, 1:]
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + _LEAST_SPREAD
     scaled = (inputs - mean) / spread
     wanted = phone.copy()
     wanted[:, _CLOSE] = [lip_ratio(*frame) for frame in phone[:, [_JAW, _CLOSE]].tolist()]
     errors = wanted - webcam
-    covariance, pulls = scaled.T @ scaled / len(scaled), scaled.T @ errors / len(scaled)
+    covariance, cross = scaled.T @ scaled / len(scaled), scaled.T @ errors / len(scaled)
     lessons = {}
     for slot, name in enumerate(WEIGHTS):
         if name == "TongueOut":  # no score sees it, so any fit would be an accident
             continue
         penalties = np.tile([_penalty(name, other) for other in WEIGHTS], 2)
-        shares = np.linalg.solve(covariance + np.diag(penalties), pulls[:, slot]) / spread
+        shares = np.linalg.solve(covariance + np.diag(penalties), cross[:, slot]) / spread
         constant = errors[:, slot].mean() - shares @ mean
         shares[slot] += 1
         linear, root = (
             {other: share for other, share in zip(WEIGHTS, part, strict=True) if share}
             for part in shares.round(4).reshape(2, -1).tolist()
         )
-        lessons[name] = Lesson(constant=round(constant, 4), linear=linear, root=root)
+        lessons[name] = Regression(constant=round(constant, 4), linear=linear, root=root)
     return lessons
 
 
@@ -60,11 +99,9 @@ def held_out_errors(pairs: list[Pair], recipe: Recipe) -> tuple[float, float]:
     fold = np.concatenate([np.arange(len(p.webcam)) * _FOLDS // len(p.webcam) for p in pairs])
     taught = np.empty_like(webcam)
     for held in range(_FOLDS):
-        lessons = fit(webcam[fold != held], phone[fold != held])
-        profile = Profile(version=1, performer="", source="webcam", taught=lessons)
-        taught[fold == held] = list(
-            map(Calibration(profile, "webcam").measure, webcam[fold == held])
-        )
+        lessons = _regress(webcam[fold != held], phone[fold != held])
+        profile = Profile(version=1, performer="", source=SOURCE.name, taught=lessons)
+        taught[fold == held] = list(map(Calibration(profile, SOURCE).measure, webcam[fold == held]))
     taught[:, _CLOSE] *= taught[:, _JAW]
     truth = _controls(phone, recipe)
     before, after = (np.mean((_controls(each, recipe) - truth) ** 2) for each in (webcam, taught))
@@ -76,4 +113,4 @@ def _controls(weights: Floats, recipe: Recipe) -> Floats:
     for pose in poses:
         cells: Any = pose.data
         derive(cells, recipe.gains)
-    return recipe.map(poses).astype(float)
+    return recipe.target.map(poses).astype(float)

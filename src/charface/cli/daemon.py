@@ -1,4 +1,4 @@
-"""charface-daemon"""
+"""The program charface-daemon: its flags, its greeting and its log."""
 
 import contextlib
 import logging
@@ -18,27 +18,34 @@ from rich.live import Live
 
 from charface import __version__, children
 from charface.cli.common import new_app, print_version, run, show_status
-from charface.cli.reading import ProfileOption, fetch_model, overrides_for
-from charface.daemon.loop import Daemon, clock
+from charface.cli.reading import FaceOption, ProfileOption, chosen_face, fetch_model
+from charface.daemon.assembly import Daemon, webcam_job
 from charface.documents import Document
+from charface.edges import clock
 from charface.engine.events import Event
 from charface.errors import CharfaceError, printable
+from charface.face.tuning import SCORES, SOLVER
 from charface.inputs import demo as demo_source
+from charface.inputs.table import SOURCES
 from charface.inputs.udp import local_addresses
+from charface.offline.options import ProcessOptions
+from charface.outputs.table import FORMATS
 from charface.paths import why_unwritable
 from charface.profiles import stored_profiles
 from charface.rig import Rig
-from charface.settings import Settings, Webcam, load_settings, saved_settings
+from charface.settings import NetworkSettings, Settings, load_settings, saved_settings
 from charface.takes.recordings import Recording, open_recording
 from charface.targets.metahuman import fit_mapping
 from charface.webcam.binding import binding_for
 from charface.webcam.input import SOLVING_HINT
-from charface.webcam.job import Job, is_file
 from charface.webcam.video import Video
 from charface.wire.pairing import pairing_line
 
 log = logging.getLogger("charface")
 app = new_app()
+
+_INPUTS = " or ".join(name for name, source in SOURCES.items() if source.port)
+_OUTPUTS = " or ".join(name for name, row in FORMATS.items() if row.encode)
 
 
 @app.command()
@@ -46,6 +53,22 @@ def serve(
     livelink: Annotated[
         str | None,
         typer.Option(metavar="[HOST:]PORT|off", help="Where to listen for phones (UDP 11111)."),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            metavar="KIND://[HOST]:PORT",
+            help=f"Listen there too. KIND is {_INPUTS}. It may be repeated.",
+        ),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--output",
+            metavar="KIND://HOST:PORT",
+            help=f"Send the finished face there. KIND is {_OUTPUTS}. It may be repeated.",
+        ),
     ] = None,
     webcam: Annotated[
         str | None,
@@ -78,6 +101,7 @@ def serve(
     solve: Annotated[
         bool, typer.Option("--solve", help="Find the controls from the webcam's landmarks.")
     ] = False,
+    face: FaceOption = None,
     monitor: Annotated[bool, typer.Option("--monitor", help="Open the monitor too.")] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=print_version, help="Print the version.")
@@ -89,39 +113,42 @@ def serve(
         if webcam:
             raise CharfaceError("Only one video or camera can be tracked at a time")
         webcam, recording = str(replay), None
-    tuning = _given(smoothing={"mode": smoothing}, solve={"enabled": solve or None})
-    flags = _given(
-        network={"livelink": livelink, "port": port, "lan": lan or None},
-        takes={"folder": record and str(record)},
-        webcam={"source": webcam},
-    )
-    settings = load_settings(config, tuning | flags | ({"dna": str(dna.absolute())} if dna else {}))
-    overrides = replace(overrides_for(settings, bool(config), profile), changes=tuning)
-    overrides = replace(overrides, rig=Rig.load(dna)) if dna else overrides
-    if solve:
-        _check_solvable(settings)
-    job = _webcam_job(settings.webcam)
+    face = chosen_face(face, solve or None)
+    network = {"livelink": livelink, "inputs": inputs or None, "outputs": outputs or None}
+    flags = {
+        "network": network | {"port": port, "lan": lan or None},
+        "takes": {"folder": record and str(record)},
+        "webcam": {"source": webcam},
+        "smoothing": {"mode": smoothing},
+        "dna": dna and str(dna.absolute()),
+        "face": face,
+    }
+    settings = load_settings(config, _given(flags))
+    options = ProcessOptions.from_files(config, profile, settings=settings)
+    options = replace(options, face=face, smoothing=smoothing, rig=Rig.load(dna) if dna else None)
+    if face not in (None, SCORES):
+        _check_estimator(settings, "--solve" if solve else f"--face {face}")
+    job = webcam_job(settings, fetch_model)
 
-    assert overrides.present
-    daemon = Daemon(settings, overrides.over(overrides.present), config)
+    daemon = Daemon(settings, options.over(options.present), config)
     for name in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"):
         # Not KeyboardInterrupt, which could strike between publishing a frame and recording it.
         number = getattr(signal, name, None)
         if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):  # nohup
-            signal.signal(number, lambda *_: daemon.stop())
+            signal.signal(number, lambda *_: daemon.loop.stop())
     with _logging(), contextlib.closing(daemon):
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
-            events = overrides.applied(_logging_damage(recording))
+            events = options.applied(_logging_damage(recording))
             daemon.play("replay", events, wait_for_clients=True)
         if job:
             daemon.track(job)
         if demo:
             daemon.play("demo", demo_source.perform())
-        _greet(daemon, take)
+        _greet(daemon, settings.network, take)
         if job:
-            print(f"Tracking {job.label} as '{printable(job.performer, 60)}'.")
-            if settings.solve.enabled:
+            print(f"Tracking {job.label} as '{printable(job.name, 60)}'.")
+            if settings.face == SOLVER:
                 print(SOLVING_HINT)
         if settings.dna:
             print(_describe_fit(settings))
@@ -132,11 +159,11 @@ def serve(
         if recording:
             print(f"Replaying {printable(str(replay))}, once.")
         with _monitor(settings) if monitor else contextlib.nullcontext(), _live_lines(daemon):
-            daemon.run()
+            daemon.loop.run()
 
 
 def _monitor(settings: Settings) -> subprocess.Popen[bytes]:
-    """It ends when its standard input closes, so it never outlives the daemon."""
+    """Start a monitor. It ends when its standard input closes, so it never outlives the daemon."""
     command = children.command("cli.monitor", "monitor", "--with-daemon")
     command += ["--connect", f"127.0.0.1:{settings.network.port}"]
     if settings.dna:
@@ -151,32 +178,24 @@ def _describe_fit(settings: Settings) -> str:
     return printable(f"Fitted to {settings.dna}, with {counts}. 'charface dna' lists them.")
 
 
-def _given(**tables: Document) -> Document:
-    """The flags that were used, as tables of settings."""
-    return {
-        name: {k: v for k, v in table.items() if v is not None} for name, table in tables.items()
-    }
+def _given(flags: Document) -> Document:
+    """Those of the `flags` that were used."""
+    used = {key: value for key, value in flags.items() if value is not None}
+    return {key: _given(value) if isinstance(value, dict) else value for key, value in used.items()}
 
 
-def _check_solvable(settings: Settings) -> None:
+def _check_estimator(settings: Settings, flag: str) -> None:
     if not settings.webcam.source:
         raise CharfaceError(
-            "--solve needs --webcam: a phone sends no landmarks. For a take, use 'charface convert "
-            "--solve'; one that was solved live replays that way."
+            f"{flag} needs --webcam: a phone sends no landmarks. For a take, use 'charface convert "
+            f"{flag}'; one that was solved live replays that way."
         )
-    binding_for(Rig.load(settings.dna))
-
-
-def _webcam_job(webcam: Webcam) -> Job | None:
-    if not webcam.source:
-        return None
-    if is_file(webcam.source) and not Path(webcam.source).is_file():
-        raise CharfaceError(f"{webcam.source!r} is not a camera's number, a URL or a video file")
-    return webcam.job(fetch_model(), live=True)
+    if settings.face == SOLVER:
+        binding_for(Rig.load(settings.dna))
 
 
 def _logging_damage(recording: Recording) -> Iterator[Event]:
-    """Damage shows only as the reading reaches it."""
+    """The recording's events, with each warning logged as the reading reaches it."""
     told = 0
     try:
         for event in recording.events():
@@ -190,13 +209,15 @@ def _logging_damage(recording: Recording) -> Iterator[Event]:
         log.warning("%s: %s", recording.path.name, warning)
 
 
-def _greet(daemon: Daemon, take: Path | None) -> None:
-    port = daemon.settings.network.port
+def _greet(daemon: Daemon, network: NetworkSettings, take: Path | None) -> None:
+    port = network.port
     print(f"charface {__version__} is ready. Ctrl-C stops it.")
-    if daemon.livelink:
-        (host, _, udp_port), *others = (place.rpartition(":") for place in daemon.livelink)
-        also = f" (or {', '.join(other[0] for other in others)})" if others else ""
-        print(f"In Live Link Face, add a target with address {host}{also} and port {udp_port}.")
+    for each in daemon.ports:
+        host, *others = (place.rpartition(":")[0] for place in each.addresses)
+        also, app_name = f" (or {', '.join(others)})" if others else "", SOURCES[each.source].label
+        print(f"In {app_name}, add a target with address {host}{also} and port {each.port}.")
+    for url in network.outputs:
+        print(printable(f"Sending the finished face to {url}"))
     if daemon.keys:
         print("In Blender, paste this pairing line into the charface panel. Keep it private:")
         print(pairing_line(local_addresses()[0], port, daemon.keys.for_client()))
@@ -209,7 +230,7 @@ def _greet(daemon: Daemon, take: Path | None) -> None:
 
 
 class _Printer(logging.Handler):
-    """Looks up sys.stdout each time, because the live display replaces it."""
+    """Prints log records. It looks up sys.stdout each time, as the live display replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):  # a closed pipe is no reason to stop capturing
@@ -237,7 +258,7 @@ def _live_lines(daemon: Daemon) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
     return Live(
         console=Console(highlight=False),
-        get_renderable=lambda: show_status(daemon.latest_status),
+        get_renderable=lambda: show_status(daemon.reporter.latest),
         refresh_per_second=2,
         transient=True,
     )

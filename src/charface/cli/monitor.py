@@ -1,4 +1,4 @@
-"""charface monitor, and charface doctor"""
+"""The commands for seeing what goes on: monitor and doctor."""
 
 import logging
 import mimetypes
@@ -49,7 +49,7 @@ def monitor(
         lifeline = children.take_stdin()
         threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
     daemon = Connection(address(port, connect))
-    http = http or daemon.target.port + 2
+    http = http or daemon.address.port + 2
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     logging.getLogger("waitress").setLevel(logging.ERROR)
     pages = create_app(Monitor(daemon, HeadMesh(Rig.load(dna))), http)
@@ -58,7 +58,7 @@ def monitor(
     except OSError:
         raise CharfaceError(
             f"The monitor cannot start: TCP port {http} is in use. Capture is not affected. "
-            f"Try 'charface monitor --port {daemon.target.port} --http {http + 1}'."
+            f"Try 'charface monitor --port {daemon.address.port} --http {http + 1}'."
         ) from None
     print(f"The monitor is at http://127.0.0.1:{http}/")
     if not no_open:

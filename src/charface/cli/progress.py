@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 def progress_bar(
     label: str, done: Callable[[], float]
 ) -> contextlib.AbstractContextManager[object]:
-    """The display asks `done` for the fraction, so that the work need not report."""
+    """Show a bar while the block runs. It asks `done` for the fraction, so work need not report."""
     if not (sys.stderr and sys.stderr.isatty()):
         return contextlib.nullcontext()
     name = TextColumn("{task.description}", markup=False)

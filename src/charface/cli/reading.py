@@ -9,16 +9,19 @@ from typing import Annotated
 import typer
 
 from charface.cli.progress import progress_bar
-from charface.errors import printable
-from charface.offline.options import Overrides
-from charface.profiles import load_profile, stored_profiles
-from charface.settings import Settings
+from charface.documents import look_up
+from charface.errors import CharfaceError, printable
+from charface.face.tuning import SCORES, SOLVER
+from charface.offline.options import ProcessOptions
 from charface.takes.recordings import Recording, open_recording
+from charface.webcam.estimators import ESTIMATORS
 from charface.webcam.model import download_model, model_at_hand
 from charface.webcam.video import Video
 
 INPUT_HELP = "A take, a Live Link Face CSV or take folder, a pcap or a video."
-Performer = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if there are several.")]
+PerformerOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Needed if there are several.")
+]
 ProfileOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A calibration, to apply to every performer.")
 ]
@@ -26,24 +29,37 @@ SolveOption = Annotated[
     bool | None,
     typer.Option(help="Find the controls from a webcam's landmarks. The default is as recorded."),
 ]
+FaceOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar=f"[{'|'.join(ESTIMATORS)}]",
+        help="How a webcam's landmarks become channels. --solve means solver.",
+    ),
+]
 DnaOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
 ]
 
 
-def overrides_for(settings: Settings, from_file: bool, profile: Path | None) -> Overrides:
-    """A take keeps its own settings and profiles, unless a settings file was given."""
-    present = settings.recipe(stored_profiles().values())
-    chosen = load_profile(profile) if profile else None
-    return Overrides(present, from_file, profile=chosen, dna=settings.dna)
+def chosen_face(face: str | None, solve: bool | None) -> str | None:
+    """The estimator that --face, --solve or --no-solve names, if any does."""
+    if face is not None:
+        look_up(ESTIMATORS, face, "estimator")
+        face = face.strip().lower()
+        if solve is not None and solve != (face == SOLVER):
+            raise CharfaceError(f"--face {face} contradicts --{'' if solve else 'no-'}solve")
+        return face
+    return None if solve is None else SOLVER if solve else SCORES
 
 
 @contextlib.contextmanager
-def reading(path: Path, warn: bool = True, settings: Settings | None = None) -> Iterator[Recording]:
-    recording = open_recording(path)
+def reading(
+    path: Path, options: ProcessOptions | None = None, warn: bool = True
+) -> Iterator[Recording]:
+    """Open a recording, show a progress bar while it is read, and print its warnings after."""
+    recording = options.open(path) if options else open_recording(path)
     if isinstance(recording, Video):
         fetch_model()
-        recording.settings = (settings or Settings()).webcam
     with progress_bar(printable(path.name, 40), lambda: recording.progress):
         yield recording
     for warning in recording.warnings if warn else ():
@@ -51,6 +67,7 @@ def reading(path: Path, warn: bool = True, settings: Settings | None = None) -> 
 
 
 def fetch_model() -> Path:
+    """The face model's file, downloaded with a progress bar if need be."""
     if path := model_at_hand():
         return path
     print("Downloading the face model (3.8 MB). This happens once.", file=sys.stderr)

@@ -4,7 +4,6 @@ import json
 import tomllib
 from typing import Annotated
 
-import tomli_w
 import typer
 from rich.console import Console
 
@@ -13,7 +12,7 @@ from charface.client import Client
 from charface.documents import Document, merge
 from charface.errors import CharfaceError, printable
 from charface.wire.messages import DEFAULT_PORT
-from charface.wire.pairing import parse_target
+from charface.wire.pairing import parse_address
 
 app = new_app()
 record = new_app("Start and stop takes.")
@@ -26,7 +25,7 @@ Connect = Annotated[
 
 
 def address(port: int, line: str | None) -> str:
-    if line and port not in (DEFAULT_PORT, parse_target(line).port):
+    if line and port not in (DEFAULT_PORT, parse_address(line).port):
         raise CharfaceError("--port names one daemon, and --connect or CHARFACE_CONNECT another")
     return line or f"127.0.0.1:{port}"
 
@@ -82,7 +81,9 @@ def settings(
     if changes:
         print("Changed, until the daemon stops.")
     else:
-        print(*map(printable, tomli_w.dumps(in_force).splitlines()), sep="\n")
+        import tomlkit  # slow to import
+
+        print(*map(printable, tomlkit.dumps(in_force).splitlines()), sep="\n")
 
 
 @record.command()

@@ -1,8 +1,5 @@
-"""charface dna, charface mapping build and charface render"""
+"""The commands about a head: dna, bind, mapping build and render."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,24 +7,24 @@ import numpy as np
 import typer
 
 from charface.cli.common import new_app
-from charface.cli.files import Config, Input, SmoothingOption
+from charface.cli.files import Config, InputArgument, SmoothingOption
 from charface.cli.progress import progress_bar
 from charface.cli.reading import (
     DnaOption,
-    Performer,
+    FaceOption,
+    PerformerOption,
     ProfileOption,
     SolveOption,
+    chosen_face,
     fetch_model,
-    overrides_for,
     reading,
 )
 from charface.errors import CharfaceError, printable
-from charface.geometry.arrays import Pixels
-from charface.offline.process import Options, finish_one
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
 from charface.offline.resample import parse_fps
 from charface.paths import replacing
 from charface.render.head import HeadMesh
-from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.rig.dna import DEMO_HEAD
 from charface.settings import Settings, load_settings
@@ -110,7 +107,9 @@ def bind(
     fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
     print(f"Showing MediaPipe {pictures} pictures of {printable(file.name)}. This takes minutes.")
     with progress_bar("Measuring", lambda: done[-1]):
-        binding, check = make_binding(head, fitted, model, pictures, done.append)
+        binding, check = make_binding(
+            head, fitted, load_settings().webcam.tracker, model, pictures, done.append
+        )
     save_binding(binding, path := cache_path(file))
     seen = np.unique(np.nonzero(rig.gui_ranges)[0][binding.responses.any(axis=1)])
     print(f"Measured {len(seen)} of {len(rig.gui_names)} controls. The rest stay with the mapping.")
@@ -146,7 +145,7 @@ def build(
 
 @app.command()
 def render(
-    source: Input,
+    source: InputArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4|.gif|.png")],
     dna: DnaOption = None,
     fps: Annotated[str, typer.Option(metavar="N")] = "25",
@@ -156,41 +155,25 @@ def render(
     ] = None,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", min=0)] = None,
     smoothing: SmoothingOption = None,
-    performer: Performer = None,
+    performer: PerformerOption = None,
     config: Config = None,
     profile: ProfileOption = None,
     solve: SolveOption = None,
+    face: FaceOption = None,
 ) -> None:
     """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
     from charface.offline import movie
 
-    kind, rate, settings = output.suffix.lower(), parse_fps(fps), load_settings(config)
+    kind, rate = output.suffix.lower(), parse_fps(fps)
     if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():
         raise CharfaceError("-o must end in .mp4, .gif or .png, and not be the input")
-    head = HeadMesh(Rig.load(dna))
-    overrides = replace(overrides_for(settings, bool(config), profile), rig=head.rig, solve=solve)
-    options = Options(smoothing or ("offline" if solve else None), rate, overrides)
-    with reading(source, settings=settings) as recording:
-        stretches = (curves for _, curves in finish_one(recording, options, performer))
-        gui, turns = movie.performance(stretches, head.rig)
-    times = np.arange(len(gui)) / rate
-    frames = np.flatnonzero((times >= (start or 0)) & (times <= (math.inf if end is None else end)))
-    if not len(frames):
-        raise CharfaceError(f"No frame lies in that span: it runs from 0 to {times[-1]:.1f} s")
-    if kind == ".png":
-        liveliest = np.abs(gui - np.median(gui, axis=0))[frames].sum(axis=1).argmax()
-        frames = frames[[liveliest if start is None else 0]]
-    if kind == ".gif" and (len(frames) > movie.MAX_GIF_FRAMES or rate > 50):
-        raise CharfaceError(
-            "A GIF holds up to 1,000 frames, at up to 50 fps. Lower --end or --fps."
-        )
-    done = 0
-
-    def pictures() -> Iterator[Pixels]:
-        nonlocal done
-        for done, frame in enumerate(frames):  # noqa: B007
-            yield portrait(head, head.pose(gui[frame], turns[frame]), size // 2 * 2)
-
-    with progress_bar("Rendering", lambda: done / len(frames)):
-        movie.save(pictures(), output, rate)
+    head, done = HeadMesh(Rig.load(dna)), [0.0]
+    options = ProcessOptions.from_files(
+        config, profile, chosen_face(face, solve), smoothing, rig=head.rig, fps=rate
+    )
+    with reading(source, options) as recording:
+        performance = movie.Performance.of(process(recording, options, performer), head.rig, rate)
+    frames = performance.frames(start, end, kind)
+    with progress_bar("Rendering", lambda: done[-1]):
+        movie.save(performance.pictures(head, frames, size, done.append), output, rate)
     print(f"Wrote {printable(str(output))}")

@@ -1,4 +1,4 @@
-"""charface"""
+"""The program charface: it gathers the commands, and has bridge, cameras and pair itself."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +13,7 @@ from charface.inputs.udp import local_addresses
 from charface.webcam import probe
 from charface.webcam.diagnose import explain
 from charface.wire.messages import DEFAULT_PORT
-from charface.wire.pairing import load_keys, pairing_line, parse_target, renew_keys
+from charface.wire.pairing import load_keys, pairing_line, parse_address, renew_keys
 
 app = new_app("Face capture for Blender. charface-daemon captures; these commands do the rest.")
 app.add_typer(remote.app)
@@ -72,7 +72,7 @@ def pair(
     ] = False,
 ) -> None:
     """Print the pairing line for a daemon started here with --lan."""
-    target = parse_target(f"{host or local_addresses()[0]}:{port}")
+    target = parse_address(f"{host or local_addresses()[0]}:{port}")
     keys = renew_keys() if renew else load_keys()
     print(pairing_line(target.host, target.port, keys.for_client()))
     if renew:

@@ -1,83 +1,113 @@
-"""The requests that calibration makes."""
+"""The requests that calibration makes: sample a performer, and read or replace their profile."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated, NamedTuple
 
-from charface.calibration.learn import learn
-from charface.daemon.answering import Arguments, Later
-from charface.daemon.sampler import Sampler
-from charface.daemon.take_folder import in_background
-from charface.documents import Document, validate
-from charface.engine.events import SECOND, Retune
-from charface.engine.performer import Performer
+from pydantic import Field
+
+from charface.calibration.learn import Sample, learn
+from charface.daemon.adjusting import PerformerArguments
+from charface.daemon.answering import Later, in_background
+from charface.documents import Document
+from charface.edges import Output, clock
+from charface.engine.engine import Engine
+from charface.engine.events import NEVER, SECOND, Event, Retune, recipe_for
+from charface.engine.pose import Pose
 from charface.errors import CharfaceError
-from charface.face.channels import RAW, Floats
+from charface.face.channels import RAW
+from charface.face.observation import Observation
 from charface.face.profile import Profile
-from charface.profiles import place_for, save_profile
-
-if TYPE_CHECKING:
-    from charface.daemon.loop import Daemon
+from charface.profiles import checked_profile, place_for, save_profile
 
 
-def find_performer(daemon: "Daemon", name: str | None) -> Performer:
-    """With no name, the only one who is sending."""
-    everyone = list(daemon.stage.performers.values())
-    found = [one for one in everyone if (one.name == name if name else not one.eased)]
-    if len(found) == 1:
-        return found[0]
-    cause = "Several performers are sending: name one" if found else "No performer is sending"
-    cause = f"No performer is called {name!r:.60}" if name else cause
-    there = ", ".join(one.name for one in everyone if not one.eased)
-    hint = f"There is: {there}" if there else "'charface status' may say why"
-    raise CharfaceError(f"{cause}. {hint}")
+class SampleArguments(PerformerArguments):
+    seconds: Annotated[float, Field(gt=0, le=30)] = 1
 
 
-def sample(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    def reply(sampled: tuple[Floats, str | None]) -> Document:
-        rows, shape = sampled
-        return {"width": len(RAW), "channels": rows.astype("<f4").tobytes(), "shape": shape}
-
-    return Later(in_background(_start_sampling(daemon, request, now).wait), reply)
+class RestArguments(SampleArguments):
+    countdown: Annotated[float, Field(ge=0, le=30)] = 3
 
 
-def profile(daemon: "Daemon", request: Arguments, now: int) -> Document | Later:
-    if request.profile is None:
-        return {"profile": _in_force(daemon, request).model_dump()}
-    given = validate(Profile, request.profile, "Profile")
-    return Later(in_background(lambda: _store(given)), lambda kept: _apply(daemon, *kept))
+class ProfileArguments(PerformerArguments):
+    profile: Document | None = None
 
 
-def set_rest(daemon: "Daemon", request: Arguments, now: int) -> Later:
-    base = _in_force(daemon, request)
-    sampler = _start_sampling(daemon, request, now + round(request.countdown * SECOND))
-
-    def learn_rest() -> tuple[Profile, Path]:
-        rows, shape = sampler.wait()
-        return _store(learn(base, rows, {}, shape).profile)
-
-    return Later(in_background(learn_rest), lambda kept: _apply(daemon, *kept))
+class _Sampler(NamedTuple):
+    performer: str
+    start: int
+    end: int
+    seen: list[Observation]  # those with a face
+    finished: Future[list[Observation]]
 
 
-def _start_sampling(daemon: "Daemon", request: Arguments, start: int) -> Sampler:
-    name = find_performer(daemon, request.performer).name
-    daemon.samplers.append(Sampler(name, start, start + round(request.seconds * SECOND)))
-    return daemon.samplers[-1]
+class Calibrating(Output):
+    """As an output, it collects the raw input of performers who are being sampled."""
 
+    def __init__(self, engine: Engine, submit: Callable[[Event], None]) -> None:
+        self._engine, self._submit = engine, submit
+        self._samplers: list[_Sampler] = []
 
-def _in_force(daemon: "Daemon", request: Arguments) -> Profile:
-    if daemon.stage.recipe.profile:
-        raise CharfaceError("The daemon's --profile always applies. Start it without, first.")
-    one = find_performer(daemon, request.performer)
-    blank = Profile(version=1, performer=one.name, source=one.source)
-    return daemon.stage.recipe.profile_for(one.name, one.source) or blank
+    def sample(self, given: SampleArguments, now: int) -> Later:
+        sampled = self._start_sampling(given, now)
+
+        def reply() -> Document:
+            rows, shape, made_by = Sample.of(sampled.result())
+            channels = rows.astype("<f4").tobytes()
+            return {"width": len(RAW), "channels": channels, "shape": shape, "made_by": made_by}
+
+        return Later(in_background(reply))
+
+    def profile(self, given: ProfileArguments, now: int) -> Document | Later:
+        if given.profile is None:
+            return {"profile": self._in_force(given).as_released()}
+        profile = checked_profile(given.profile, "Profile")
+        return Later(in_background(lambda: _store(profile)), self._apply)
+
+    def set_rest(self, given: RestArguments, now: int) -> Later:
+        base = self._in_force(given)
+        sampled = self._start_sampling(given, now + round(given.countdown * SECOND))
+        learnt = in_background(lambda: _store(learn(base, Sample.of(sampled.result()), {}).profile))
+        return Later(learnt, self._apply)
+
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        for sampler in self._samplers:
+            for pose in poses:
+                wanted = pose.performer == sampler.performer and sampler.start <= pose.time
+                if wanted and pose.observation and pose.tracked:
+                    sampler.seen.append(pose.observation)
+
+    def tend(self, now: int) -> None:
+        for sampler in self._samplers:
+            if now >= sampler.end:
+                sampler.finished.set_result(sampler.seen)
+        self._samplers = [sampler for sampler in self._samplers if now < sampler.end]
+        self.due = min((sampler.end for sampler in self._samplers), default=NEVER)
+
+    def _start_sampling(self, given: SampleArguments, start: int) -> Future[list[Observation]]:
+        name, end = (
+            self._engine.roster.named(given.performer).name,
+            start + round(given.seconds * SECOND),
+        )
+        self._samplers.append(_Sampler(name, start, end, [], Future()))
+        self.due = min(self.due, end)
+        return self._samplers[-1].finished
+
+    def _in_force(self, given: PerformerArguments) -> Profile:
+        if self._engine.recipe.profile:
+            raise CharfaceError("The daemon's --profile always applies. Start it without, first.")
+        one = self._engine.roster.named(given.performer)
+        found = recipe_for(self._engine.recipes, one.origin).profile_for(one.name, one.source.name)
+        return found or Profile(version=1, performer=one.name, source=one.source.name)
+
+    def _apply(self, stored: tuple[Profile, Path]) -> Document:
+        for origin, recipe in list(self._engine.recipes.items()):
+            self._submit(Retune(clock(), recipe.including(stored[0]), origin))
+        return {"path": str(stored[1]), "applied": self._engine.recipe.profile is None}
 
 
 def _store(profile: Profile) -> tuple[Profile, Path]:
     path = place_for(profile.performer, profile.source)
     save_profile(profile, path)
     return profile, path
-
-
-def _apply(daemon: "Daemon", profile: Profile, path: Path) -> Document:
-    daemon.handle(Retune(daemon.now(), daemon.stage.recipe.including(profile)))
-    return {"path": str(path), "applied": daemon.stage.recipe.profile is None}

@@ -10,14 +10,14 @@ log = logging.getLogger("charface")
 
 
 class PhoneRemote:
-    """For one take. The app does not answer unless told where to, so nothing is confirmed."""
+    """Cues the phones for one take. The app does not answer, so nothing is confirmed."""
 
     def __init__(self, port: int) -> None:
         self._port = port
         self.rolling: set[str] = set()  # addresses
 
     def start(self, addresses: Iterable[str], slate: str, number: int) -> None:
-        """Phones that were told before are not told again."""
+        """Start those of these phones that were not started before."""
         for address in set(addresses) - self.rolling:
             self.rolling.add(address)
             log.info("Asking the phone at %s:%d to record", address, self._port)

@@ -1,20 +1,27 @@
 """Starts and stops takes, and keeps the last moments of input for their pre-roll."""
 
 import concurrent.futures
+import logging
 import time
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from charface.daemon.phones import PhoneRemote
-from charface.engine.engine import Stage
-from charface.engine.events import SECOND, Event
+from charface.edges import CHORES_EVERY, Output, Problem, clock
+from charface.engine.engine import Engine
+from charface.engine.events import SECOND, Event, Restore, Retune
+from charface.engine.pose import Pose
+from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.settings import Takes
+from charface.inputs.livelink import SOURCE
+from charface.settings import TakeSettings
 from charface.takes.format import Opening
 from charface.takes.names import DEFAULT_SLATE, safe_slate
 from charface.takes.writer import TakeWriter, cost
 from charface.wire.messages import RecordingStatus
+
+log = logging.getLogger("charface")
 
 PRE_ROLL = 2 * SECOND
 _PRE_ROLL_BYTES = 32 * 2**20
@@ -23,47 +30,69 @@ _PATIENCE_AT_EXIT = 5.0  # seconds
 
 @dataclass(slots=True)
 class _Mark:
-    opening: Opening
+    """A moment at which a take can begin, since the engine's state was noted."""
+
+    state: Restore
+    recipes: dict[str, Recipe]  # by origin
     events: list[Event] = field(default_factory=list)  # since then
     size: int = 0
     room_for_refused: int = 20_000  # bytes
 
 
-class Recorder:
-    """A take can begin only at a mark, where the stage's state was noted."""
+class Recorder(Output):
+    """It records recipes with only the profiles of the *cast*: those who are sending."""
 
-    def __init__(self, settings: Takes, stage: Stage, now: int) -> None:
+    def __init__(self, settings: TakeSettings, engine: Engine) -> None:
         self.folder = settings.path()
         self._settings = settings
         self._phones: PhoneRemote | None = None
-        self._stage = stage
+        self._engine = engine
         self._marks: deque[_Mark] = deque()
+        self._cast: set[tuple[str, str]] = set()  # names and sources
         self._writer: TakeWriter | None = None
         self._finishing: list[TakeWriter] = []
-        self._slate, self._started = DEFAULT_SLATE, now
-        self.mark(now)
+        self._slate, self._started = DEFAULT_SLATE, clock()
+        self.tend(self._started)
 
-    def add(self, event: Event) -> None:
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        if event is None:
+            return
+        for pose in poses:
+            if pose.observation and (who := (pose.performer, pose.source.name)) not in self._cast:
+                self._enter(who, event.time)
+        if isinstance(event, Retune):
+            event = event._replace(recipe=event.recipe.only_for(self._cast))
+        elif event is self._engine.refused:
+            # Some are kept, to show what went wrong. A flood must not fill the disk.
+            if cost(event) > self._marks[-1].room_for_refused:
+                return
+            self._marks[-1].room_for_refused -= cost(event)
+        self._add(event)
+        if self._marks[-1].size > _PRE_ROLL_BYTES // 4:
+            self.tend(event.time)
+
+    def _enter(self, who: tuple[str, str], time: int) -> None:
+        """Add a performer to the cast, and record their profile just ahead of their packet."""
+        self._cast.add(who)
+        for origin, recipe in self._engine.recipes.items():
+            if who in recipe.profiles:
+                self._add(Retune(time, recipe.only_for(self._cast), origin))
+
+    def _add(self, event: Event) -> None:
         mark = self._marks[-1]
         mark.events.append(event)
         mark.size += cost(event)
         if self._writer:
             self._writer.put(event)
-        if mark.size > _PRE_ROLL_BYTES // 4:
-            self.mark(event.time)
 
-    def add_refused(self, event: Event) -> None:
-        """Some are kept, to show what went wrong. A flood must not fill the disk."""
-        if cost(event) <= self._marks[-1].room_for_refused:
-            self._marks[-1].room_for_refused -= cost(event)
-            self.add(event)
-
-    def mark(self, now: int) -> None:
-        """Call this several times a second: pre-roll is longer by up to the time between."""
-        opening = Opening(now, self._stage.recipe, self._stage.snapshot(now).performers)
-        self._marks.append(_Mark(opening))
+    def tend(self, now: int) -> None:
+        """Make a mark, and drop those that the pre-roll no longer needs."""
+        self.due = now + CHORES_EVERY
+        self._cast = {(one.name, one.source.name) for one in self._engine.roster.sending()}
+        recipes = {key: each.only_for(self._cast) for key, each in self._engine.recipes.items()}
+        self._marks.append(_Mark(self._engine.snapshot(now), recipes))
         while len(self._marks) > 1 and (
-            self._marks[1].opening.time <= now - PRE_ROLL
+            self._marks[1].state.time <= now - PRE_ROLL
             or sum(mark.size for mark in self._marks) > _PRE_ROLL_BYTES
         ):
             self._marks.popleft()
@@ -76,18 +105,21 @@ class Recorder:
         """Once the take has its number, start every phone that is not yet recording."""
         opened = self._writer.opened if self._writer else None
         if self._phones and opened and opened.done() and not opened.exception():
-            senders = (performer.sender for performer in self._stage.performers.values())
-            addresses = (sender for sender in senders if sender[:1].isdigit())  # not the demo
+            addresses = (
+                p.sender for p in self._engine.roster if p.source is SOURCE and not p.origin
+            )
             self._phones.start(addresses, self._slate, opened.result()[1])
 
     def start(self, slate: str | None, now: int, phones: bool | None = None) -> TakeWriter:
-        """Without a slate, the last one is used again."""
+        """Begin a take at the oldest mark. Without a slate, the last one is used again."""
         if self._writer and not self._writer.finished.done():
             raise CharfaceError("A take is being recorded already. Stop it first.")
         self._slate, self._started = safe_slate(slate) if slate else self._slate, now
-        opening = self._marks[0].opening
-        opening = opening._replace(slate=self._slate, pre_roll=now - opening.time)
+        state, recipes = self._marks[0].state, self._marks[0].recipes
+        opening = Opening(recipes[""], state, self._slate, pre_roll=now - state.time)
         self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
+        for origin in filter(None, recipes):
+            self._writer.put(Retune(state.time, recipes[origin], origin))
         cued = self._settings.phones if phones is None else phones
         self._phones = PhoneRemote(self._settings.phone_port) if cued else None
         for mark in self._marks:
@@ -116,12 +148,12 @@ class Recorder:
         path = self.path()
         return {"take": path.name if path else None, "seconds": (now - self._started) / SECOND}
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         writers = [*self._finishing, *([self._writer] if self._writer else [])]
-        return [problem for writer in writers if (problem := writer.problem())]
+        return [Problem("disk", text) for writer in writers if (text := writer.problem())]
 
-    def close(self) -> list[Path]:
-        """Finish every take, and give their files."""
+    def close(self) -> None:
+        """Finish every take."""
         if self._writer:
             self.stop()
         writers = self._finishing
@@ -130,4 +162,6 @@ class Recorder:
                 f"The disk did not accept the end of the take in {self.folder}. "
                 "What was written before still opens."
             )
-        return [writer.opened.result()[0] for writer in writers if not writer.opened.exception()]
+        for writer in writers:
+            if not writer.opened.exception():
+                log.info("Saved %s", writer.opened.result()[0])

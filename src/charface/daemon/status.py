@@ -2,12 +2,18 @@
 
 import logging
 from collections import deque
+from collections.abc import Callable
 
 from charface import __version__
-from charface.engine.engine import Stage
-from charface.engine.events import SECOND
+from charface.edges import CHORES_EVERY, Output, Problem, clock
+from charface.engine.engine import LOST_STATE, Engine
+from charface.engine.events import NEVER, SECOND, Event, Packet, recipe_for, shown_sender
+from charface.engine.performer import Performer
+from charface.engine.pose import Pose
 from charface.errors import printable
-from charface.wire.messages import VERSION, PerformerStatus, RecordingStatus, Status
+from charface.face.tuning import SOLVER
+from charface.outputs.stream import Layout
+from charface.wire.messages import STATUS_TOPIC, VERSION, PerformerStatus, RecordingStatus, Status
 
 log = logging.getLogger("charface")
 
@@ -16,74 +22,110 @@ _RATE_OVER = 10  # reports
 _HINT_AFTER = 10 * SECOND
 
 
-class Reporter:
-    def __init__(self, stage: Stage, livelink: list[str], now: int) -> None:
-        self._stage = stage
-        self._livelink = livelink
+class Reporter(Output):
+    """It announces the status five times a second, and at once when the layout changes."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        layout: Layout,
+        phone_addresses: list[str],
+        problems: Callable[[], list[Problem]],
+        recording: Callable[[int], RecordingStatus | None],
+        announce: Callable[[bytes, Status], None],
+    ) -> None:
+        self._engine, self._layout, self._phone_addresses = engine, layout, phone_addresses
+        self._edge_problems, self._recording, self._announce = problems, recording, announce
         self._counts: deque[tuple[int, dict[str, int]]] = deque(maxlen=_RATE_OVER)
         self._logged_causes: set[str] = set()
         self._disk_problems: list[str] = []
         self._names: set[str] = set()
-        self._hint_due: int | None = now + _HINT_AFTER if livelink else None
+        self.due = now = clock()
+        self._hint_due = now + _HINT_AFTER if phone_addresses else NEVER
+        self.latest = self.status(now)
 
-    def status(self, now: int, recording: RecordingStatus | None, faults: list[str]) -> Status:
-        stage = self._stage
-        complaints = stage.complaints.values()
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        changed = event is not None and not isinstance(event, Packet)
+        for pose in poses:
+            if pose.seq == 1:  # clients hear of a newcomer at once
+                changed, self.due = True, 0
+        if changed and self._update_layout():
+            self._announce(STATUS_TOPIC, self.status(clock()))
+
+    def tend(self, now: int) -> None:
+        self.due = now + CHORES_EVERY
+        self._counts.append((now, {one.name: one.packets for one in self._engine.roster}))
+        self._update_layout()
+        self._log_news(now)
+        self.latest = self.status(now)
+        self._announce(STATUS_TOPIC, self.latest)
+
+    def status(self, now: int) -> Status:
+        problems = self._edge_problems() + [
+            Problem("state" if cause == LOST_STATE else "packet", why)
+            for cause, (at, why) in self._engine.complaints.items()
+            if now - at < _COMPLAINT_SHOWN_FOR
+        ]
         return {
             "v": VERSION,
             "charface": __version__,
             "time": now / SECOND,
-            "layout": stage.recipe.layout,
-            "controls": list(stage.recipe.controls),
-            "ranges": list(stage.recipe.axes.values()),
-            "performers": self._performers(now),
-            "livelink": self._livelink,
-            "dropped": dict(stage.dropped),
-            "recording": recording,
-            "problems": faults + [why for at, why in complaints if now - at < _COMPLAINT_SHOWN_FOR],
+            "layout": self._layout.id,
+            "controls": list(self._layout.controls),
+            "ranges": list(self._layout.axes.values()),
+            "performers": [self._describe(one, now) for one in self._engine.roster],
+            "livelink": self._phone_addresses,
+            "dropped": dict(self._engine.dropped),
+            "recording": self._recording(now),
+            "problems": [problem.text for problem in problems],
+            "problem_codes": [problem.code for problem in problems],
         }
 
-    def _performers(self, now: int) -> list[PerformerStatus]:
-        performers: list[PerformerStatus] = []
-        for one in self._stage.performers.values():
-            earlier = ((at, counts[one.name]) for at, counts in self._counts if one.name in counts)
-            since, before = next(earlier, (now, 0))
-            performers.append(
-                {
-                    "name": one.name,
-                    "source": one.source,
-                    "calibrated": bool(self._stage.recipe.profile_for(one.name, one.source)),
-                    "solving": bool(self._stage.recipe.setup(one.name, one.source).merger),
-                    "sender": one.sender,
-                    "state": "silent" if one.eased else "tracking" if one.tracked else "no face",
-                    "rate": max(one.packets - before, 0) * SECOND / (now - since or float("inf")),
-                    "packets": one.packets,
-                    "lost": one.clock.lost,
-                }
-            )
-        return performers
+    def _update_layout(self) -> bool:
+        """Cover the controls of everyone's recipe: a replay may have another mapping."""
+        recipes = [recipe_for(self._engine.recipes, one.origin) for one in self._engine.roster]
+        return self._layout.update(recipe.target for recipe in recipes or [self._engine.recipe])
 
-    def note(self, now: int, disk: list[str]) -> None:
-        """Call this at a steady pace. It counts packets for the rates, and logs what is new."""
-        performers = {one.name: one for one in self._stage.performers.values()}
-        self._counts.append((now, {name: one.packets for name, one in performers.items()}))
-        for name in performers.keys() - self._names:
-            log.info("Performer '%s' joined from %s", printable(name, 60), performers[name].sender)
-        for name in self._names - performers.keys():
+    def _describe(self, one: Performer, now: int) -> PerformerStatus:
+        earlier = ((at, counts[one.name]) for at, counts in self._counts if one.name in counts)
+        since, before = next(earlier, (now, 0))
+        recipe = recipe_for(self._engine.recipes, one.origin)
+        estimator = recipe.tuning.face if one.source.has_landmarks else None
+        return {
+            "name": one.name,
+            "source": one.source.name,
+            "label": one.source.label,
+            "calibrated": bool(recipe.profile_for(one.name, one.source.name)),
+            "estimator": estimator,
+            "solving": estimator == SOLVER,
+            "sender": shown_sender(one.origin, one.sender),
+            "state": "silent" if one.eased else "tracking" if one.tracked else "no face",
+            "rate": max(one.packets - before, 0) * SECOND / (now - since or float("inf")),
+            "packets": one.packets,
+            "lost": one.clock.lost,
+        }
+
+    def _log_news(self, now: int) -> None:
+        engine = self._engine
+        senders = {one.name: shown_sender(one.origin, one.sender) for one in engine.roster}
+        for name in senders.keys() - self._names:
+            log.info("Performer '%s' joined from %s", printable(name, 60), senders[name])
+        for name in self._names - senders.keys():
             log.info("Performer '%s' left", printable(name, 60))
-        self._names = set(performers)
-        for cause in self._stage.complaints.keys() - self._logged_causes:
-            log.warning("%s", self._stage.complaints[cause][1])
+        self._names = set(senders)
+        for cause in engine.complaints.keys() - self._logged_causes:
+            log.warning("%s", engine.complaints[cause][1])
             self._logged_causes.add(cause)
+        disk = [problem.text for problem in self._edge_problems() if problem.code == "disk"]
         if disk != self._disk_problems:
             log.warning("%s", "; ".join(disk) or "The disk works again")
             self._disk_problems = disk
-        if performers or self._stage.dropped:
-            self._hint_due = None
-        elif self._hint_due is not None and now > self._hint_due:
-            self._hint_due = None
+        if senders or engine.dropped:
+            self._hint_due = NEVER
+        elif now > self._hint_due:
+            self._hint_due = NEVER
             log.info(
                 "No phone yet; still listening. Check that its target is %s, that it is on this "
                 "network with no VPN, and that the firewall lets that UDP port in.",
-                " or ".join(self._livelink),
+                " or ".join(self._phone_addresses),
             )

@@ -6,10 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeVar
 
 import msgpack
 
@@ -19,27 +16,11 @@ from charface.errors import CharfaceError
 from charface.paths import nearest_existing
 from charface.takes.recordings import recordings_in
 
-T = TypeVar("T")
-
 _one_bake_at_a_time = threading.Lock()
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Not an executor: its threads would hold up the daemon's exit on a stalled disk."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
 def take_names(folder: Path) -> list[str]:
-    """Newest first. A link could lead out of the folder, so it is not a take."""
+    """The names of the recordings, newest first. A link could lead elsewhere, so it is no take."""
     paths = recordings_in(folder) if folder.is_dir() else []
     return [
         path.name for path in reversed(paths) if not path.is_symlink() and path.name.isprintable()
@@ -52,7 +33,7 @@ def describe(folder: Path) -> Document:
 
 
 def bake(folder: Path, name: str, job: Document) -> bytes:
-    """The whole reply, packed."""
+    """Process a take in a child of low priority, and give its whole reply, packed."""
     if name not in take_names(folder):
         raise CharfaceError(f"The daemon's take folder has no {name!r:.80}")
     flags = 0

@@ -1,1 +1,1 @@
-"""Events in, frames out, for every performer. Live capture and replay both run this."""
+"""Events in, poses out, for every performer. Live capture, replay and `convert` all run this."""

@@ -50,15 +50,14 @@ class SenderClock:
                 del self.seen[next(iter(self.seen))]
         return max(waited if seconds is None else seconds, _SHORTEST_STEP)
 
-    def camera_step(self, stamp: float, skipped: int, waited: float) -> float:
-        """A camera's clock is always right, except that it starts anew with its tracker."""
+    def exact_step(self, stamp: float, waited: float) -> float:
+        """The same step by a clock that is always right, but may start anew, as a camera's does."""
         step = waited if self.newest is None else stamp - self.newest
         self.newest = stamp
-        self.lost += skipped
         return max(step if 0 < step < waited + _LONGEST_UNCHECKED_STEP else waited, _SHORTEST_STEP)
 
     def _forward(self, step: float, waited: float) -> float | None:
-        """`step` if it can be believed."""
+        """Judge a forward `step`, and return it if it can be believed."""
         if self.trust < _TRUSTED:
             one_frame = step < _LONGEST_PERIOD
             self.trust += one_frame and abs(step - self.last_step) < 0.2 * step

@@ -1,6 +1,9 @@
-"""What a source yields, a take stores and a stage plays.
+"""What inputs yield, the engine plays and a take stores.
 
 Times are whole nanoseconds on any one clock, so that a replay's steps are exactly the live ones.
+
+An event's *origin* is "" if it happens live. Each playback that it passes through puts its own name
+in front, so the demo in a replayed take has the origin "replay demo".
 """
 
 from typing import NamedTuple
@@ -9,38 +12,57 @@ from charface.documents import Document
 from charface.engine.recipe import Recipe
 
 SECOND = 1_000_000_000
+NEVER = 2**80
 
 
-class Datagram(NamedTuple):
-    time: int
-    sender: str
-    data: bytes
-
-
-class Sighting(NamedTuple):
-    """What the webcam's tracker saw: a packed `sources.webcam.Picture`."""
+class Packet(NamedTuple):
+    """Raw input, just as it arrived."""
 
     time: int
+    source: str  # the name of the source that decodes it
+    sender: str  # an address, or a word such as "webcam"
     data: bytes
-    sender: str = "webcam"
+    origin: str = ""
 
 
 class Retune(NamedTuple):
+    """Other settings come into force, for the performers of one origin."""
+
     time: int
     recipe: Recipe
+    origin: str = ""
 
 
 class Recentre(NamedTuple):
+    """Performers take their rest anew."""
+
     time: int
     performer: str | None  # None for everyone
+    origin: str = ""
+
+    def reaches(self, origin: str, performer: str) -> bool:
+        """Whether it is meant for this performer. A replayed one is never for a live performer."""
+        return self.performer in (None, performer) and origin.startswith(self.origin)
 
 
 class Restore(NamedTuple):
-    """Performers as they stood where a take begins."""
+    """Performers and decoders go on from where they stood when a take began."""
 
     time: int
     performers: list[Document]
+    memories: list[Document]
 
 
-Input = Datagram | Sighting
-Event = Input | Retune | Recentre | Restore
+Event = Packet | Retune | Recentre | Restore
+
+
+def recipe_for(recipes: dict[str, Recipe], origin: str) -> Recipe:
+    """The recipe of `origin`, or else of the playback that it came by, or else the live one."""
+    while origin not in recipes:
+        origin = origin.rpartition(" ")[0]
+    return recipes[origin]
+
+
+def shown_sender(origin: str, sender: str) -> str:
+    """Where input comes from, for people: a playback's name, or else the sender."""
+    return origin.partition(" ")[0] or sender

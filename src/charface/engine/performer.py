@@ -1,93 +1,106 @@
-"""One sender's state, and the frames that it gives."""
+"""One performer's state: who they are, when they were heard, and their pipeline."""
 
+import zlib
 from dataclasses import dataclass, field
 
 from charface.engine.clock import SenderClock
-from charface.engine.events import SECOND
-from charface.engine.pose import Frame
+from charface.engine.events import SECOND, Packet
+from charface.engine.pose import Pose
 from charface.engine.recipe import Recipe
-from charface.face.channels import HEAD, Floats, Source
+from charface.face.channels import HEAD, POSE
+from charface.face.observation import Observation
 from charface.face.pipeline import Pipeline
+from charface.face.source import Corrections, Source
+from charface.geometry.arrays import Floats
 from charface.geometry.rotations import quaternion
-from charface.inputs.livelink import Packet
 
 SILENCE_SECONDS = 0.25
 SILENCE = round(SILENCE_SECONDS * SECOND)
 _EASING_STEP = SECOND // 60
-_TIME_STEP = 1000  # the least that frame times rise by; it survives the change to float seconds
+_TIME_STEP = 1000  # the least that poses' times rise by; it survives the change to float seconds
 
 
 @dataclass(slots=True)
 class Performer:
-    """Times are nanoseconds on the stage's clock."""
+    """Times are nanoseconds on the engine's clock."""
 
+    source: Source
+    origin: str
     device: bytes
-    subject: str
-    name: str
+    subject: str  # the name that they send
+    name: str  # the same, made unique
     sender: str
     heard: int  # when the last accepted packet arrived
-    frame_time: int
-    source: Source = "livelink"
+    frame_time: int  # of the last pose
     former_subject: str | None = None
     renamed: int = 0
     tracked: bool = False
     seq: int = 0
     packets: int = 0
     elapsed: float = 0.0
-    eased: int = 0  # frames made up since `heard`
+    eased: int = 0  # poses made up since `heard`
     clock: SenderClock = field(default_factory=SenderClock)
-    pipeline: Pipeline = field(default_factory=Pipeline)
+    pipeline: Pipeline = field(init=False)
 
-    def hear(self, packet: Packet, checksum: int, time: int, recipe: Recipe) -> Frame | None:
-        """The packet's frame, or None if it is a duplicate or came late."""
-        waited = (time - self.heard) / SECOND
-        if packet.camera_time:
-            seconds: float | None = self.clock.camera_step(*packet.camera_time, waited)
+    def __post_init__(self) -> None:
+        self.pipeline = Pipeline((self.source.corrections or Corrections)())
+
+    def accept(self, observation: Observation, packet: Packet) -> float | None:
+        """Note an arrival, and give the seconds to step by. None for a duplicate or a late one."""
+        waited, stamp = (packet.time - self.heard) / SECOND, observation.stamp
+        if stamp is None:
+            stamp = observation.timecode.seconds()
+        if self.source.exact_clock and stamp is not None:
+            seconds: float | None = self.clock.exact_step(stamp, waited)
         else:
-            seconds = self.clock.step(packet.time.seconds(), checksum, waited)
+            seconds = self.clock.step(stamp, zlib.crc32(packet.data), waited)
         if seconds is None:
             return None
         if self.packets:
             self.elapsed += seconds
-        if self.eased:  # the made-up frames have already spent the silence
+        if self.eased:  # the made-up poses have already spent the silence
             seconds = min(seconds, _EASING_STEP / SECOND)
-        self.heard, self.eased, self.tracked = time, 0, packet.channels is not None
+        self.heard, self.sender, self.eased = packet.time, packet.sender, 0
+        self.tracked = observation.channels is not None
         self.packets += 1
-        if packet.channels is None:
-            pose = self.pipeline.no_face(seconds, recipe)
-        else:
-            setup = recipe.setup(self.name, self.source)
-            pose = self.pipeline.face(packet.channels, seconds, recipe, setup, packet.solved)
-        return self._frame(time, packet, pose, recipe)
+        self.clock.lost += observation.skipped
+        return seconds
 
     def next_easing(self, recipe: Recipe) -> int | None:
-        """When silence calls for a made-up frame. None once the face has come to rest."""
+        """When silence calls for a made-up pose. None once the face has come to rest."""
         if self.eased and self.pipeline.presence.at_rest(recipe.tuning.face_loss):
             return None
         return self.heard + SILENCE + self.eased * _EASING_STEP
 
-    def ease(self, time: int, recipe: Recipe) -> Frame:
+    def ease(self, time: int, recipe: Recipe) -> Pose:
+        """Make up a pose on the way to rest."""
+        loss = recipe.tuning.face_loss
         # The silence counts toward the hold, but never past it: that would be a jump.
-        first_step = min(SILENCE_SECONDS, recipe.tuning.face_loss.hold)
-        seconds = first_step if self.tracked else _EASING_STEP / SECOND
+        seconds = min(SILENCE_SECONDS, loss.hold) if self.tracked else _EASING_STEP / SECOND
         self.eased, self.tracked = self.eased + 1, False
-        return self._frame(time, None, self.pipeline.no_face(seconds, recipe), recipe)
+        return self.pose(time, None, self.pipeline.presence.lost(seconds, loss), recipe)
 
-    def _frame(self, time: int, packet: Packet | None, pose: Floats, recipe: Recipe) -> Frame:
+    def pose(self, time: int, observation: Observation | None, row: Floats, recipe: Recipe) -> Pose:
+        """Number and label a `row` that the pipeline gave."""
         self.seq += 1
         if time < self.frame_time + _TIME_STEP:
             time = self.frame_time + _TIME_STEP
-        self.frame_time = time
-        values, head = recipe.map(pose), quaternion(*pose.data[HEAD])
-        return Frame(
+        self.frame_time, extras = time, {}
+        if len(row) > len(POSE):
+            pairs = zip(self.pipeline.extras.names, row[len(POSE) :].tolist(), strict=False)
+            row, extras = row[: len(POSE)], {name: amount for name, amount in pairs if amount}
+        head = quaternion(*row.data[HEAD])
+        return Pose(
             self.name,
             self.seq,
             time,
             self.elapsed,
-            packet,
+            self.clock.lost,
+            self.source,
+            observation,
             self.tracked,
             recipe,
-            pose,
-            values,
+            row,
+            extras,
             head,
         )

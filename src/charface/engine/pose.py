@@ -1,24 +1,26 @@
-"""What a stage gives for each packet."""
+"""What the engine gives for each observation."""
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from charface.engine.recipe import Recipe
-from charface.face.channels import Floats
+from charface.face.observation import Observation
+from charface.face.source import Source
+from charface.geometry.arrays import Floats
 from charface.geometry.rotations import Quaternion
-from charface.inputs.livelink import Packet
 
 
-class Frame(NamedTuple):
+class Pose(NamedTuple):
+    """One performer's finished face at one moment. `recipe.target` maps it for a character."""
+
     performer: str
     seq: int
     time: int  # of arrival, made to rise strictly
     elapsed: float  # seconds since the performer's first packet, by their clock where it is sane
-    packet: Packet | None  # None for a frame that eases a silent performer to rest
+    lost: int  # packets of theirs so far
+    source: Source
+    observation: Observation | None  # None for a pose that eases a silent performer to rest
     tracked: bool
     recipe: Recipe
-    pose: Floats  # in the order of `channels.POSE`, before gains
-    values: NDArray[np.float32]  # in the order of `recipe.controls`
+    channels: Floats  # in the order of `channels.POSE`, before gains
+    extras: dict[str, float]  # an estimator's amounts for single controls, by their names
     head: Quaternion

@@ -1,42 +1,23 @@
 """Everything that decides how input becomes controls, prepared once for all performers."""
 
 import math
-import zlib
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
-from charface.documents import Document, merge, require_version, validate
-from charface.face.channels import (
-    DERIVED,
-    POSE,
-    RAW,
-    SLOT,
-    WEIGHTS,
-    Source,
-    axis_region,
-    region,
-    smoothing_group,
-)
+from charface.documents import Document
+from charface.face.channels import POSE, RAW, SLOT, WEIGHTS, region, smoothing_group
 from charface.face.filter import Cutoffs
-from charface.face.observation import Merger
-from charface.face.profile import PROFILE_VERSION, Calibration, Profile
-from charface.face.tuning import Smoothing, Tuning, WebcamSmoothing
-from charface.targets.mapping import MAPPING_VERSION, Mapper, Mapping
-
-# Raise this whenever the same input and recipe would give other numbers. Takes store it.
-REVISION = 1
-
-
-class Setup(NamedTuple):
-    """The part of a recipe that depends on who performs, and in front of what."""
-
-    source: Source
-    cutoffs: Cutoffs | None
-    mirrored: bool
-    calibration: Calibration | None  # None for a phone with no profile
-    merger: Merger | None  # None unless the performer is solved
+from charface.face.pipeline import Setup
+from charface.face.profile import Calibration, Profile
+from charface.face.source import Source
+from charface.face.tuning import REGIONS, SCORES, SOLVER, Smoothing, Tuning
+from charface.geometry.arrays import Floats
+from charface.targets.mapping import Mapping
+from charface.targets.metahuman import select_extras
+from charface.targets.target import Target
 
 
 class Recipe:
@@ -54,45 +35,53 @@ class Recipe:
         self.mapping = mapping
         self.profiles = {(each.performer, each.source): each for each in profiles}
         self.profile = profile
-        self._setups: dict[tuple[str, Source], Setup] = {}
-        self.axes = mapping.axes | (mapping.solver_axes if tuning.solve.enabled else {})
-        self.controls = tuple(self.axes)
-        self._merger = Merger(self.controls, tuning) if tuning.solve.enabled else None
-        self.layout = zlib.crc32("\n".join(self.controls).encode())
-        self.gains = [_gain(tuning, channel) for channel in POSE]
-        self.head_gains = tuple(
-            -axis.gain if axis.invert else axis.gain
-            for axis in (tuning.head.yaw, tuning.head.pitch, tuning.head.roll)
-        )
-        extra_gains = [getattr(tuning.gains, axis_region(axis) or "", 0.0) for axis in self.axes]
-        self.map = Mapper(
-            mapping, self.axes, np.array(self.gains), np.array(extra_gains), tuning.blend == "soft"
-        )
+        self._setups: dict[tuple[str, str], Setup] = {}
 
-    def profile_for(self, performer: str, source: Source) -> Profile | None:
+    @cached_property
+    def target(self) -> Target:
+        return Target(self.mapping, self.tuning)
+
+    @cached_property
+    def gains(self) -> list[float]:
+        """The factor on each of a pose's channels."""
+        return [self.tuning.gain(channel) for channel in POSE]
+
+    def with_gains(self, channels: Floats) -> Floats:
+        """A pose's channels, or rows of them, as a phone would send them: 61, in their ranges."""
+        sent = channels[..., : len(RAW)] * self.gains[: len(RAW)]
+        sent[..., : len(WEIGHTS)] = sent[..., : len(WEIGHTS)].clip(0, 1)
+        return sent
+
+    def profile_for(self, performer: str, source: str) -> Profile | None:
         return self.profile or self.profiles.get((performer, source))
 
     def setup(self, performer: str, source: Source) -> Setup:
-        if known := self._setups.get((performer, source)):
+        """The part that applies to one performer."""
+        if known := self._setups.get((performer, source.name)):
             return known
         if len(self._setups) > 1000:  # senders come and go all day
             self._setups.clear()
-        smoothing, mirror, webcam = self.tuning.smoothing, self.tuning.mirror, source == "webcam"
-        profile = self.profile_for(performer, source)
-        self._setups[performer, source] = setup = Setup(
+        tuning, profile = self.tuning, self.profile_for(performer, source.name)
+        mirrored = tuning.mirror.applies(performer, source.name)
+        regions = tuning.solve.regions if tuning.face == SOLVER else REGIONS
+        estimating = source.has_landmarks and tuning.face != SCORES
+        needs_calibration = profile or source.corrections or source.noisy or estimating
+        self._setups[performer, source.name] = setup = Setup(
             source,
-            _cutoffs(smoothing.webcam if webcam else smoothing)
-            if smoothing.mode == "live"
-            else None,
-            mirror.performers.get(performer, getattr(mirror, source)),
-            Calibration(profile, source) if profile or webcam else None,
-            self._merger if webcam else None,
+            _cutoffs(tuning.smoothing, source.noisy),
+            mirrored,
+            Calibration(profile, source) if needs_calibration else None,
+            self.gains,
+            tuning.head.signed(),
+            tuning.face_loss,
+            {name: SLOT[name] for name in WEIGHTS if estimating and region(name) in regions},
+            partial(select_extras, regions, mirrored),
         )
         return setup
 
     def changed(self, changes: Document, profile: Profile | None = None) -> Self:
         """This recipe with some of its tuning replaced, and perhaps a profile for everyone."""
-        tuning = validate(Tuning, merge(self.tuning.model_dump(), changes), "Settings")
+        tuning = self.tuning.changed(changes, "Settings")
         return type(self)(tuning, self.mapping, self.profiles.values(), profile or self.profile)
 
     def including(self, profile: Profile) -> Self:
@@ -101,42 +90,33 @@ class Recipe:
             self.tuning, self.mapping, [*self.profiles.values(), profile], self.profile
         )
 
+    def only_for(self, performers: Collection[tuple[str, str]]) -> Self:
+        """This recipe with no profiles but those of some performers, each a name and a source."""
+        kept = (profile for key, profile in self.profiles.items() if key in performers)
+        return type(self)(self.tuning, self.mapping, kept, self.profile)
+
     def to_document(self) -> Document:
         return {
             "tuning": self.tuning.model_dump(),
             "mapping": self.mapping.model_dump(),
-            "profiles": [each.model_dump() for each in self.profiles.values()],
-            "profile": self.profile and self.profile.model_dump(),
+            "profiles": [each.as_released() for each in self.profiles.values()],
+            "profile": self.profile and self.profile.as_released(),
         }
 
     @classmethod
-    def from_document(cls, document: Document, origin: object) -> Self:
-        def profile(stored: Document) -> Profile:
-            require_version(stored, PROFILE_VERSION, origin)
-            return validate(Profile, stored, origin)
-
-        require_version(document["mapping"], MAPPING_VERSION, origin)
+    def from_document(cls, document: Document) -> Self:
+        """Read back what `to_document` gave, in another process of the same release."""
         return cls(
-            validate(Tuning, document["tuning"], origin),
-            validate(Mapping, document["mapping"], origin),
-            map(profile, document.get("profiles", ())),
-            profile(document["profile"]) if document.get("profile") else None,
+            Tuning(**document["tuning"]),
+            Mapping(**document["mapping"]),
+            (Profile(**each) for each in document["profiles"]),
+            document["profile"] and Profile(**document["profile"]),
         )
 
 
-def _cutoffs(smoothing: Smoothing | WebcamSmoothing) -> Cutoffs:
-    groups = [getattr(smoothing, smoothing_group(channel)) for channel in RAW]
+def _cutoffs(smoothing: Smoothing, noisy: bool) -> Cutoffs | None:
+    if smoothing.mode == "off":
+        return None
+    groups = [getattr(smoothing.webcam if noisy else smoothing, smoothing_group(c)) for c in RAW]
     table = np.array([(group.min_cutoff, group.beta, group.d_cutoff) for group in groups])
     return Cutoffs(*(math.tau * table).T.copy())
-
-
-def _gain(tuning: Tuning, channel: str) -> float:
-    gains, derived = tuning.gains, tuning.derived
-    if channel == "LipsTogether":
-        # Lips that met must still meet in a toned-down mouth, so only 0 switches this off.
-        return derived.lips_together * gains.channels.get("MouthClose", 1.0) * (gains.mouth > 0)
-    if channel in DERIVED:
-        return derived.lid_press if channel.startswith("LidPress") else derived.lid_follow
-    if SLOT[channel] < len(WEIGHTS):
-        return float(getattr(gains, region(channel))) * gains.channels.get(channel, 1.0)
-    return 1.0

@@ -1,133 +1,175 @@
-"""A performer as plain data, so that a take can begin in mid-performance.
+"""The engine's state as plain data, so that a take can begin in mid-performance.
 
-The keys are the fields of `Performer` and of its parts, and they are stored in takes. The models
-here say what may be read back: a new field needs a default, and a renamed one a migration.
+The schemas here are the stored format, and they alone decide what is written and read back. Each
+step has its own, with its own version. One that does not load is left as it is for a newcomer.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from charface.documents import Document, Model
-from charface.engine.clock import SenderClock
+from charface.documents import Document
+from charface.engine.events import Restore
 from charface.engine.performer import Performer
-from charface.face.channels import POSE, RAW, Source
-from charface.face.filter import OneEuroFilter
-from charface.face.head import HeadRest
-from charface.face.pipeline import Pipeline
-from charface.face.presence import Presence
-from charface.webcam.corrections import GazeHold
+from charface.engine.roster import IDLE_LIMIT, Roster
+from charface.face.channels import POSE, RAW
+from charface.face.filter import MAX_NAMES
+from charface.face.source import Amount, Sources, State
 
-_TIMES = ("heard", "frame_time", "renamed")
+_TIMES = ("heard", "frame_time", "renamed")  # stored relative to the snapshot
 
-Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
-Seconds = Annotated[float, Field(ge=0)]
-Count = Annotated[int, Field(ge=0, le=2**60)]
-Angles = Annotated[list[Amount], Field(min_length=3, max_length=3)]
-Row = Annotated[list[Amount], AfterValidator(np.array)]
-RawRow = Annotated[
+_Duration = Annotated[float, Field(ge=0)]
+_Count = Annotated[int, Field(ge=0, le=2**60)]
+_Angles = Annotated[list[Amount], Field(min_length=3, max_length=3)]
+_Row = Annotated[list[Amount], AfterValidator(np.array)]
+_RawRow = Annotated[
     list[Amount], Field(min_length=len(RAW), max_length=len(RAW)), AfterValidator(np.array)
 ]
-PoseRow = Annotated[list[Amount], Field(min_length=len(POSE)), AfterValidator(np.array)]
-GazeRow = Annotated[list[Amount], Field(min_length=10, max_length=10), AfterValidator(np.array)]
+_PoseRow = Annotated[list[Amount], Field(min_length=len(POSE)), AfterValidator(np.array)]
 
 
-class _Clock(Model):
-    newest: float | None
-    seen: Annotated[list[tuple[float, int]], AfterValidator(dict)]
-    trust: int
-    last_step: float
-    period: Seconds
-    stale_for: float
-    lost: Count
-
-
-class _Filter(Model):
-    value: RawRow | None
-    speed: RawRow | None
-
-
-class _Extras(Model):
-    value: Row | None = None
-    speed: Row | None = None
-
-
-class _Head(Model):
-    frames: Count
-    total: Angles
-    angles: Angles | None
-    former: Angles | None
-    rotation: tuple[Amount, Amount, Amount, Amount]
-    given: Angles | None = None
-
-
-class _Presence(Model):
-    shown: PoseRow
-    origin: PoseRow | None
-    lost_for: Seconds | None
-    glide: Seconds
-    glided: Seconds
-
-
-class _Gaze(Model):
-    held: GazeRow | None = None
-    settled: Amount = 0.0
-
-
-class _Pipeline(Model):
-    filter: _Filter
-    head: _Head
-    presence: _Presence
-    gaze: _Gaze = _Gaze()
-    extras: _Extras = _Extras()
-
-
-class Snapshot(Model):
+class _Performer(State):
+    origin: str
     device: bytes
     subject: str
     name: str
     sender: str
     heard: int
     frame_time: int
-    source: Source = "livelink"
     former_subject: str | None
     renamed: int
     tracked: bool
-    seq: Count
-    packets: Count
-    elapsed: Seconds
-    eased: Count
-    clock: _Clock
-    pipeline: _Pipeline
+    seq: _Count
+    packets: _Count
+    elapsed: _Duration
+    eased: _Count
 
 
-def freeze(performer: Performer, now: int) -> Document:
-    """Times become relative to `now`."""
-    state: Document = _plain(performer)
-    return state | {key: state[key] - now for key in _TIMES}
+class _Clock(State):
+    newest: float | None
+    seen: Annotated[list[tuple[float, int]], AfterValidator(dict)]
+    trust: int
+    last_step: float
+    period: _Duration
+    stale_for: float
+    lost: _Count
 
 
-def thaw(state: Document, now: int) -> Performer:
-    fields = dict(stored := Snapshot(**state))
-    fields |= {key: fields[key] + now for key in _TIMES}
-    stages = stored.pipeline
-    fields["clock"] = SenderClock(**dict(stored.clock))
-    fields["pipeline"] = Pipeline(
-        OneEuroFilter(**dict(stages.filter)),
-        HeadRest(**dict(stages.head)),
-        Presence(**dict(stages.presence)),
-        GazeHold(**dict(stages.gaze)),
-        OneEuroFilter(**dict(stages.extras)),
-    )
-    return Performer(**fields)
+class _Filter(State):
+    value: _RawRow | None
+    speed: _RawRow | None
 
 
-def _plain(value: Any) -> Any:
+class _Head(State):
+    frames: _Count
+    total: _Angles
+    angles: _Angles | None
+    former: _Angles | None
+    rotation: tuple[Amount, Amount, Amount, Amount]
+    given: _Angles | None = None
+
+
+class _Extras(State):
+    value: _Row | None = None
+    speed: _Row | None = None
+    names: list[str] = Field(max_length=MAX_NAMES)
+
+
+class _Presence(State):
+    shown: _PoseRow
+    origin: _PoseRow | None
+    lost_for: _Duration | None
+    glide: _Duration
+    glided: _Duration
+
+
+class _Memory(State):
+    origin: str
+    source: str
+    sender: str
+    used: int
+
+
+def _steps(performer: Performer) -> dict[str, tuple[type[State], object]]:
+    """Each step's stored name, its schema, and the object that has the schema's fields."""
+    pipeline = performer.pipeline
+    return {
+        "clock": (_Clock, performer.clock),
+        "corrections": (type(pipeline.corrections), pipeline.corrections),
+        "filter": (_Filter, pipeline.filter),
+        "head": (_Head, pipeline.head),
+        "extras": (_Extras, pipeline.extras),
+        "presence": (_Presence, pipeline.presence),
+    }
+
+
+def snapshot(roster: Roster, now: int) -> Restore:
+    performers = []
+    for one in roster:
+        stored = _store(_Performer, one) | {key: getattr(one, key) - now for key in _TIMES}
+        steps = {name: _store(*step) for name, step in _steps(one).items()}
+        performers.append(stored | {"source": one.source.name, "steps": steps})
+    memories = [
+        _Memory(origin=origin, source=source, sender=sender, used=used - now).model_dump()
+        | {"state": memory.model_dump()}
+        for (origin, source, sender), (used, memory) in roster.memories.items()
+        if now - used < IDLE_LIMIT
+    ]
+    return Restore(now, performers, memories)
+
+
+def restore(roster: Roster, event: Restore, sources: Sources) -> list[str]:
+    """Put a snapshot's performers and memories into `roster`. Returns what did not load."""
+    failed: set[str] = set()
+
+    @contextlib.contextmanager
+    def loading(what: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError):
+            failed.add(what)
+
+    for stored in event.performers:
+        with loading("performer"):
+            fields = _load(_Performer, stored)
+            fields |= {key: fields[key] + event.time for key in _TIMES}
+            performer = Performer(sources[stored["source"]], **fields)
+            for name, (schema, step) in _steps(performer).items():
+                with loading(name):
+                    for key, value in _load(schema, stored["steps"][name]).items():
+                        setattr(step, key, value)
+            roster.add(performer)
+    for stored in event.memories:
+        with loading("decoder"):
+            owner = _Memory.load(stored)
+            memory = (sources[owner.source].memory or State).load(stored["state"])
+            roster.memories[owner.origin, owner.source, owner.sender] = (
+                event.time + owner.used,
+                memory,
+            )
+    return sorted(failed)
+
+
+def _store(schema: type[State], step: object) -> Document:
+    if isinstance(step, State):
+        return step.model_dump()
+    return {
+        key: about.default if key == "version" else _plain(getattr(step, key))
+        for key, about in schema.model_fields.items()
+    }
+
+
+def _load(schema: type[State], stored: object) -> dict[str, Any]:
+    return {key: value for key, value in schema.load(stored) if key != "version"}
+
+
+def _plain(value: object) -> object:
+    """A copy of `value` that msgpack can hold, and that later frames will not change."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(value, dict):
         return list(value.items())
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
-    return value
+    return list(value) if isinstance(value, list) else value

@@ -1,1 +1,1 @@
-"""Pure steps from one performer's channels to face-board controls. No I/O, no clock."""
+"""Pure steps from one performer's raw channels to a pose. No I/O, no clock and no character."""

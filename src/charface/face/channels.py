@@ -1,18 +1,12 @@
 """The channels that describe a face, in Live Link Face's wire order.
 
 Raw input has the first 61: 52 weights in 0..1, then nine angles in radians.
-A *pose* has seven more, derived from those, also in 0..1. While a performer is solved, their
-pose goes on with *extras*: an amount to add to each face-board control.
+A pose has seven more, derived from those, also in 0..1.
 """
 
-import re
-from typing import Any, Literal
-
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Source = Literal["livelink", "webcam"]
+from charface.geometry.arrays import Floats
 
 SIDES = ("Left", "Right")
 
@@ -62,19 +56,6 @@ _REGION_BY_PREFIX = {
     "Nose": "nose",
     "Head": "head",
 }
-_REGION_BY_AXIS = {
-    "[sS]ticky|pupil|parallelLook|lashes|_ear_|_neck_|_tongue_|_teeth": None,
-    r"_eye\.": "gaze",
-    "cheekRaise|faceScrunch|Blow": "cheeks",
-    "_eye_": "eyes",
-    "_brow_": "brows",
-    "_nose": "nose",
-    "_mouth|_[cC]hin": "mouth",
-    "_jaw": "jaw",
-}
-
-# MediaPipe's scores for these never move.
-WEBCAM_DEAD = ("CheekPuff", "CheekSquint", "NoseSneer", "JawForward")
 
 
 def region(channel: str) -> str:
@@ -83,7 +64,7 @@ def region(channel: str) -> str:
 
 
 def smoothing_group(channel: str) -> str:
-    """The channels that move at a like speed and share a filter setting."""
+    """The group of channels, alike in speed, whose filter setting applies to `channel`."""
     if channel.startswith(("EyeBlink", "Lid")):
         return "blink"
     groups = {"jaw": "mouth", "mouth": "mouth", "gaze": "gaze", "head": "head"}
@@ -97,13 +78,6 @@ def opposite(channel: str) -> str:
     return channel.replace("Right", "Left")
 
 
-def axis_region(axis: str) -> str | None:
-    """The region of a face-board axis. None for one that landmarks cannot show."""
-    return next((name for sign, name in _REGION_BY_AXIS.items() if re.search(sign, axis)), None)
-
-
-def widened(pose: NDArray[Any], width: int) -> Floats:
-    """One pose or rows of them, cut or filled with zeros to `width`."""
-    if pose.shape[-1] >= width:
-        return pose[..., :width]
-    return np.concatenate([pose, np.zeros((*pose.shape[:-1], width - pose.shape[-1]))], axis=-1)
+def resized(row: Floats, length: int) -> Floats:
+    """`row` cut, or filled with zeros, to `length`."""
+    return row[:length] if len(row) >= length else np.pad(row, (0, length - len(row)))

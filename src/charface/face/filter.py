@@ -1,11 +1,14 @@
 """The one-euro filter (Casiez, Roussel and Vogel, CHI 2012), on all channels at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from charface.face.channels import Floats
+from charface.face.channels import resized
+from charface.geometry.arrays import Floats
+
+MAX_NAMES = 2000
 
 
 class Cutoffs(NamedTuple):
@@ -45,3 +48,18 @@ class OneEuroFilter:
         change /= cutoff
         self.value = sample - change
         return self.value
+
+
+@dataclass(slots=True)
+class NamedFilter(OneEuroFilter):
+    """The same filter on amounts that go by name. A name that is missing counts as 0."""
+
+    names: list[str] = field(default_factory=list)  # it only grows, so each keeps its place
+
+    def row(self, amounts: dict[str, float]) -> Floats:
+        """`amounts` in the order of `names`, as `step` takes them. New names start from rest."""
+        self.names += sorted(amounts.keys() - self.names)[: MAX_NAMES - len(self.names)]
+        if self.value is not None and self.speed is not None:
+            self.value = resized(self.value, len(self.names))
+            self.speed = resized(self.speed, len(self.names))
+        return np.array([amounts.get(name, 0.0) for name in self.names])

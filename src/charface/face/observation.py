@@ -1,42 +1,77 @@
-"""Puts a solver's answer in place of the scores. The solver itself runs elsewhere."""
+"""What any source saw of one face at one moment. Every decoder gives this."""
 
-import re
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from charface.face.channels import SLOT, WEIGHTS, Floats, axis_region, region
-from charface.face.tuning import Tuning
+from charface.geometry.arrays import Floats
 
 
-class Solved(NamedTuple):
+class Timecode(NamedTuple):
+    """A sender's frame count and rate, just as they were sent: they may make no sense."""
+
+    frame: int
+    subframe: float
+    numerator: int  # of the frame rate
+    denominator: int
+
+    def seconds(self) -> float | None:
+        frame, subframe, numerator, denominator = self
+        if numerator <= 0 or denominator <= 0:
+            return None
+        return (frame + subframe) * denominator / numerator
+
+    def text(self) -> str | None:
+        """HH:MM:SS:FF.fff as Live Link Face writes it, where the fraction is of a frame."""
+        frame, subframe, numerator, denominator = self
+        if not (0 < denominator <= numerator and frame >= 0 and 0 <= subframe <= 1):
+            return None
+        seconds, frame = divmod(frame, round(numerator / denominator))
+        thousandths = 999 if subframe > 0.999 else int(subframe * 1000 + 0.5)
+        return "%s:%02d.%03d" % (_time_of_day(seconds), frame, thousandths)  # noqa: UP031 (faster)
+
+
+@lru_cache(maxsize=128)
+def _time_of_day(seconds: int) -> str:
+    return f"{seconds // 3600 % 24:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+
+
+NO_TIMECODE = Timecode(0, 0.0, 0, 0)
+
+
+class Estimate(NamedTuple):
+    """An estimator's reading of a face's landmarks. It replaces the tracker's own scores."""
+
     channels: dict[str, float]  # from 0 to 1, already measured from the performer's rest
-    controls: dict[str, float]  # to add to what the channels give
+    extras: dict[str, float]  # amounts to add to a character's controls, by their names
 
 
-class Merger:
-    def __init__(self, controls: Sequence[str], tuning: Tuning) -> None:
-        regions = tuning.solve.regions
-        self._slots = {name: SLOT[name] for name in WEIGHTS if region(name) in regions}
-        self._count = len(controls)
-        self._places = {name: n for n, name in enumerate(controls) if axis_region(name) in regions}
+class MadeBy(NamedTuple):
+    """What turned pictures into channels."""
 
-    def overlay(self, channels: Floats, solved: Solved) -> None:
-        for name in solved.channels.keys() & self._slots.keys():
-            channels[self._slots[name]] = solved.channels[name]
-
-    def extras(self, solved: Solved | None, mirrored: bool) -> Floats:
-        """An amount for each of the controls."""
-        extras = np.zeros(self._count)
-        for name, value in solved.controls.items() if solved else ():
-            name, sign = _in_a_mirror(name) if mirrored else (name, 1)
-            if name in self._places:
-                extras[self._places[name]] = sign * value
-        return extras
+    tracker: str
+    model: str  # its file's SHA-256, or "" if that was not recorded
+    estimator: str
 
 
-def _in_a_mirror(axis: str) -> tuple[str, int]:
-    if re.search(r"_C_.*(\.tx|lipShift)", axis):  # those in the middle that go sideways
-        return axis, -1
-    return axis.replace("_L_", "_R_") if "_L_" in axis else axis.replace("_R_", "_L_"), 1
+class Observation(NamedTuple):
+    device: bytes  # empty if the protocol has no ids: the sender's address then tells phones apart
+    subject: str  # the performer's name, as sent
+    channels: Floats | None  # finite, in the order of `channels.RAW`; None with no face in view
+    timecode: Timecode = NO_TIMECODE
+    stamp: float | None = None  # seconds on the sender's clock, if that is no timecode
+    skipped: int = 0  # frames that the sender left out since its last one
+    landmarks: Floats | None = None  # (478, 3)
+    estimate: Estimate | None = None
+    made_by: MadeBy | None = None
+
+
+class BadPacket(Exception):
+    """A packet cannot be used. `cause` is a fixed word to count by; the message is for users."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def not_finite() -> BadPacket:
+    return BadPacket("not_finite", "it holds NaN or infinity")

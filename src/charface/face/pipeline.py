@@ -1,21 +1,23 @@
-"""One performer's way from raw channels to a pose. `Recipe.map` takes it on to controls."""
+"""One performer's way from raw channels to a pose: calibrate, filter, re-centre, mirror, derive."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import mul
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from charface.engine.recipe import Recipe, Setup
-from charface.face.channels import HEAD, POSE, RAW, SLOT, WEIGHTS, Floats, opposite
+from charface.face.channels import HEAD, POSE, RAW, SLOT, WEIGHTS, opposite
 from charface.face.derived import derive
-from charface.face.filter import Cutoffs, OneEuroFilter
+from charface.face.filter import Cutoffs, NamedFilter, OneEuroFilter
 from charface.face.head import REST_FRAMES, HeadRest
-from charface.face.observation import Solved
+from charface.face.observation import Estimate
 from charface.face.presence import Presence
 from charface.face.profile import Calibration
-from charface.webcam.corrections import GazeHold, free_the_lips
+from charface.face.source import Corrections, Source
+from charface.face.tuning import FaceLoss
+from charface.geometry.arrays import Floats
 
 _MEASURED = slice(len(RAW))
 _YAW, _PITCH, _ROLL = range(HEAD.start, HEAD.stop)
@@ -26,24 +28,40 @@ _MIRROR_SLOTS = np.array([SLOT[opposite(name)] for name in RAW])
 _MIRROR_SIGNS = np.array([-1.0 if name.endswith(("Yaw", "Roll")) else 1.0 for name in RAW])
 
 
+class Setup(NamedTuple):
+    """The settings for one performer in front of one source, prepared."""
+
+    source: Source
+    cutoffs: Cutoffs | None  # None if smoothing is off
+    mirrored: bool
+    calibration: Calibration | None  # None if there is neither a profile nor a correction
+    gains: list[float]  # for each of `POSE`
+    head_gains: tuple[float, ...]
+    face_loss: FaceLoss
+    estimated: dict[str, int]  # the slots that an estimate replaces; empty with no estimator
+    select_extras: Callable[[dict[str, float]], dict[str, float]]  # by region, and mirrored
+
+    def overlay(self, channels: Floats, estimate: Estimate | None) -> None:
+        """Put an estimator's channels in place of the source's own."""
+        if estimate:
+            for name in estimate.channels.keys() & self.estimated.keys():
+                channels[self.estimated[name]] = estimate.channels[name]
+
+
 @dataclass(slots=True)
 class Pipeline:
-    """All that one performer's frames remember of the frames before."""
+    """The steps, with all that they remember of a performer's earlier frames.
 
+    They give a row of `POSE`, followed by the extras in the order of `extras.names`.
+    """
+
+    corrections: Corrections
     filter: OneEuroFilter = field(default_factory=OneEuroFilter)
     head: HeadRest = field(default_factory=HeadRest)
+    extras: NamedFilter = field(default_factory=NamedFilter)
     presence: Presence = field(default_factory=Presence)
-    gaze: GazeHold = field(default_factory=GazeHold)
-    extras: OneEuroFilter = field(default_factory=OneEuroFilter)
 
-    def face(
-        self,
-        raw: Floats,
-        seconds: float,
-        recipe: Recipe,
-        setup: Setup,
-        solved: Solved | None = None,
-    ) -> Floats:
+    def face(self, raw: Floats, estimate: Estimate | None, seconds: float, setup: Setup) -> Floats:
         """The pose for 61 finite channels, measured `seconds` after the frame before."""
         raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
         if self.presence.lost_for is not None:
@@ -53,8 +71,7 @@ class Pipeline:
             pose[_MEASURED] = self.filter.step(raw, seconds, setup.cutoffs)
         else:
             channels = setup.calibration.rescale(raw)  # with the lip ratio in MouthClose's slot
-            if setup.merger and solved:
-                setup.merger.overlay(channels, solved)
+            setup.overlay(channels, estimate)
             pose[_MEASURED] = self._correct_and_filter(channels, seconds, setup, setup.calibration)
         cells: Any = pose.data  # single numbers go in and out of a memoryview much faster
 
@@ -64,36 +81,31 @@ class Pipeline:
         if head.frames < REST_FRAMES:
             head.learn(raw[HEAD].tolist())
         turn = head.relative(cells[_YAW], cells[_PITCH], cells[_ROLL])
-        cells[_YAW], cells[_PITCH], cells[_ROLL] = map(mul, turn, recipe.head_gains)
+        cells[_YAW], cells[_PITCH], cells[_ROLL] = map(mul, turn, setup.head_gains)
 
         if setup.mirrored:
             pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS
-        derive(cells, recipe.gains)
-        if setup.merger:
-            extras = setup.merger.extras(solved, setup.mirrored)
-            pose = np.append(pose, self._filter_extras(extras, seconds, setup.cutoffs))
-        return self.presence.found(pose, seconds, recipe.tuning.face_loss)
+        derive(cells, setup.gains)
+        if setup.estimated:
+            pose = np.append(pose, self._filter_extras(estimate, seconds, setup))
+        return self.presence.found(pose, seconds, setup.face_loss)
 
-    def _filter_extras(self, extras: Floats, seconds: float, cutoffs: Cutoffs | None) -> Floats:
-        """As the mouth is filtered: most of them are there."""
-        if self.extras.value is not None and len(self.extras.value) != len(extras):
-            self.extras.value = None
-        return self.extras.step(extras, seconds, cutoffs and Cutoffs(*(c[_JAW] for c in cutoffs)))
+    def _filter_extras(self, estimate: Estimate | None, seconds: float, setup: Setup) -> Floats:
+        """Filter an estimate's extras with the mouth's cutoffs, since most are in the mouth."""
+        row = self.extras.row(setup.select_extras(estimate.extras) if estimate else {})
+        cutoffs = setup.cutoffs and Cutoffs(*(each[_JAW] for each in setup.cutoffs))
+        return self.extras.step(row, seconds, cutoffs)
 
     def _correct_and_filter(
         self, channels: Floats, seconds: float, setup: Setup, calibration: Calibration
     ) -> Floats:
         calibration.respond(channels)
-        if calibration.corrects_webcam:
-            self.gaze.step(channels, seconds)
-            free_the_lips(channels)
-        if setup.source == "livelink":
+        if calibration.corrections is not Corrections:
+            self.corrections.step(channels, seconds)
+        if not setup.source.noisy:
             channels[_CLOSE] *= channels[_JAW]
             return self.filter.step(channels, seconds, setup.cutoffs)
         # The ratio leaps when lips meet, so it passes the filter in the one frame that an m lasts.
         channels = self.filter.step(channels, seconds, setup.cutoffs).copy()
         channels[_CLOSE] *= channels[_JAW]
         return channels
-
-    def no_face(self, seconds: float, recipe: Recipe) -> Floats:
-        return self.presence.lost(seconds, recipe.tuning.face_loss)

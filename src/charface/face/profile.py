@@ -6,10 +6,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from charface.documents import Model
-from charface.face.channels import GAZE_PAIRS, RAW, SIDES, SLOT, WEIGHTS, Floats, Source
-from charface.face.tuning import AnyCase, Gain, WeightName
-from charface.webcam.corrections import sort_out_blinks
+from charface.documents import AnyCase, Document, Model
+from charface.face.channels import GAZE_PAIRS, SLOT, WEIGHTS
+from charface.face.source import Corrections, Source
+from charface.face.tuning import Gain, WeightName
+from charface.geometry.arrays import Floats
 
 PROFILE_VERSION = 1
 
@@ -19,19 +20,11 @@ _WEIGHTS = slice(len(WEIGHTS))
 _GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in pair])
 _OPPOSED_GAZE = np.array([SLOT[name] for pair in GAZE_PAIRS for name in reversed(pair)])
 
-# Where MediaPipe's scores rest and peak on most faces, until a calibration says better.
-_WEBCAM_RANGES = {
-    **{f"EyeBlink{side}": (0.12, 0.62) for side in SIDES},
-    **{f"EyeSquint{side}": (0.3, 1.3) for side in SIDES},
-    **{f"EyeLookDown{side}": (0.15, 1.15) for side in SIDES},
-    "MouthPucker": (0.1, 1.2),
-}
-
 Weight = Annotated[float, Field(ge=-1000, le=1000)]
 
 
 class Response(Model):
-    """`rest` becomes 0 and `peak` 1. The dead zone, the curve and the gain follow, in turn."""
+    """One channel's scale: `rest` becomes 0 and `peak` 1, then the dead zone, curve and gain."""
 
     rest: Annotated[float, Field(ge=0, le=1)] = 0.0
     peak: Annotated[float, Field(ge=0, le=2)] = 1.0
@@ -46,7 +39,7 @@ class Response(Model):
         return self
 
 
-class Lesson(Model):
+class Regression(Model):
     """A channel as the phone reads it: a constant, plus shares of the scores and their roots."""
 
     constant: Weight = 0.0
@@ -55,7 +48,7 @@ class Lesson(Model):
 
 
 class HeadPose(Model):
-    """Degrees, as the source reports them."""
+    """A head's angles in degrees, as the source reports them."""
 
     yaw: Annotated[float, Field(ge=-180, le=180)]
     pitch: Annotated[float, Field(ge=-180, le=180)]
@@ -63,7 +56,7 @@ class HeadPose(Model):
 
 
 def pack_shape(shape: Floats) -> str:
-    """(478, 3) in eye spans, as one line of text."""
+    """Landmarks, (478, 3) in eye spans, as one line of text."""
     return base64.b64encode(np.rint(shape * _SHAPE_STEPS).astype("<i2").tobytes()).decode()
 
 
@@ -80,13 +73,20 @@ def _checked_shape(text: str) -> str:
 
 
 class Profile(Model):
+    """One performer's calibration for one source, as its file holds it."""
+
     version: Literal[1]
     performer: str
-    source: Annotated[Source, AnyCase]
+    source: Annotated[str, AnyCase]
+    made_by: dict[str, str] | None = None  # a webcam's `MadeBy`, when this was last learnt
     rest_shape: Annotated[str, AfterValidator(_checked_shape)] | None = None  # for the solver
     head_rest: HeadPose | None = None
     channels: dict[WeightName, Response] = Field(default_factory=dict)
-    taught: dict[WeightName, Lesson] = Field(default_factory=dict)
+    taught: dict[WeightName, Regression] = Field(default_factory=dict)
+
+    def as_released(self) -> Document:
+        """The profile for a reply or a take. Released readers refuse one that has `made_by`."""
+        return self.model_dump(exclude={"made_by"})
 
 
 class Calibration:
@@ -98,12 +98,12 @@ class Calibration:
 
     def __init__(self, profile: Profile | None, source: Source) -> None:
         taught = profile.taught if profile else {}
-        self.corrects_webcam = source == "webcam" and not taught
-        self._lessons = _lesson_matrix(taught) if taught else None
-        ranges = _WEBCAM_RANGES if self.corrects_webcam else {}
+        self.corrections = Corrections if taught else source.corrections or Corrections
+        self._regressions = _regression_matrix(taught) if taught else None
         self.responses = {name: Response() for name in WEIGHTS}
         self.responses |= {
-            name: Response(rest=low, peak=top) for name, (low, top) in ranges.items()
+            name: Response(rest=low, peak=top)
+            for name, (low, top) in self.corrections.ranges.items()
         }
         self.responses |= profile.channels if profile else {}
         table = np.array([list(dict(self.responses[name]).values()) for name in WEIGHTS])
@@ -117,19 +117,15 @@ class Calibration:
         """The channels on which rest and peak are learnt."""
         measured = raw.copy()
         weights = measured[_WEIGHTS] = raw[_WEIGHTS].clip(0, 1)
-        if self._lessons is not None:
-            measured[_WEIGHTS] = (self._lessons @ lesson_inputs(weights)).clip(0, 1)
+        if self._regressions is not None:
+            measured[_WEIGHTS] = (self._regressions @ regressors(weights)).clip(0, 1)
             return measured
         measured[_CLOSE] = lip_ratio(weights[_JAW], weights[_CLOSE])
-        if self.corrects_webcam:
-            sort_out_blinks(measured)
+        self.corrections.measure(measured)
         return measured
 
-    def __call__(self, raw: Floats) -> Floats:
-        return self.respond(self.rescale(raw))
-
     def rescale(self, raw: Floats) -> Floats:
-        """With rest at 0 and the peak at 1."""
+        """The measured channels, with rest at 0 and the peak at 1."""
         channels = self.measure(raw)
         weights = (channels[_WEIGHTS] - self._rest) / self._range
         # Eyes that rest looking down must look up as soon as they look down less.
@@ -138,7 +134,7 @@ class Calibration:
         return channels
 
     def respond(self, channels: Floats) -> Floats:
-        """The dead zones, curves and gains, in place."""
+        """Apply the dead zones, curves and gains, in place."""
         weights = ((channels[_WEIGHTS] - self._dead_zone) / (1 - self._dead_zone)).clip(0, 1)
         channels[_WEIGHTS] = np.minimum(weights**self._curve * self._gain, 1)
         return channels
@@ -148,15 +144,15 @@ def lip_ratio(jaw: float, close: float) -> float:
     return close / jaw if close < jaw else float(close > 0)
 
 
-def lesson_inputs(weights: Floats) -> Floats:
-    """(..., 52) to (..., 105). Roots give MediaPipe's weak scores their due."""
+def regressors(weights: Floats) -> Floats:
+    """A 1, the weights and their roots: (..., 52) to (..., 105). Roots lift the weak scores."""
     return np.concatenate([np.ones_like(weights[..., :1]), weights, np.sqrt(weights)], axis=-1)
 
 
-def _lesson_matrix(taught: dict[str, Lesson]) -> Floats:
+def _regression_matrix(taught: dict[str, Regression]) -> Floats:
     rows = []
-    for name in RAW[_WEIGHTS]:
-        lesson = taught.get(name) or Lesson(linear={name: 1.0})
-        shares = (part.get(each, 0.0) for part in (lesson.linear, lesson.root) for each in WEIGHTS)
-        rows.append([lesson.constant, *shares])
+    for name in WEIGHTS:
+        fit = taught.get(name) or Regression(linear={name: 1.0})
+        shares = (part.get(each, 0.0) for part in (fit.linear, fit.root) for each in WEIGHTS)
+        rows.append([fit.constant, *shares])
     return np.array(rows)

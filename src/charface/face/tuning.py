@@ -1,11 +1,15 @@
 """The settings that change how a face moves. configs/default.toml explains each."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from charface.documents import Model, known_name
-from charface.face.channels import WEIGHTS
+from charface.documents import AnyCase, Document, Model, known_name, merge, validate
+from charface.face.channels import DERIVED, SLOT, WEIGHTS, region
+from charface.face.derived import smoothstep
+
+SCORES = "scores"  # the estimator that keeps a tracker's own channels
+SOLVER = "solver"  # the one that `solve.enabled` switches on
 
 
 def _not_a_switch(value: object) -> object:
@@ -24,7 +28,6 @@ Gain = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
 Seconds = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
 Hertz = Annotated[float, Field(ge=0.01, le=1000)]
 WeightName = Annotated[str, AfterValidator(_weight_name)]
-AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 class OneEuro(Model):
@@ -34,7 +37,7 @@ class OneEuro(Model):
 
 
 class WebcamSmoothing(Model):
-    """A webcam is noisier than a phone, and has half as many frames to follow a motion with."""
+    """The filters of a webcam, which is noisier than a phone and has half as many frames."""
 
     blink: OneEuro = OneEuro(min_cutoff=1.5, beta=15.0, d_cutoff=10.0)
     mouth: OneEuro = OneEuro(min_cutoff=0.8, beta=6.0, d_cutoff=8.0)
@@ -54,12 +57,18 @@ class Smoothing(Model):
     webcam: WebcamSmoothing = WebcamSmoothing()
 
 
-class Mirror(Model):
+class Mirror(Model, extra="allow"):
+    """Whom to mirror. Any source's name is a key, and one that is not listed is not mirrored."""
+
+    __pydantic_extra__: dict[str, bool] = Field(init=False)
     livelink: bool = False
     webcam: bool = False
     performers: dict[Annotated[str, Field(max_length=300)], bool] = Field(
         default_factory=dict, max_length=1000
     )
+
+    def applies(self, performer: str, source: str) -> bool:
+        return self.performers.get(performer, dict(self).get(source, False))
 
 
 class Gains(Model):
@@ -74,6 +83,10 @@ class Gains(Model):
     channels: dict[WeightName, Gain] = Field(default_factory=dict)
 
 
+REGIONS = tuple(name for name in Gains.model_fields if name != "channels")
+_SOLVABLE = tuple(name for name in REGIONS if name != "tongue")  # it has no landmarks
+
+
 class Derived(Model):
     lips_together: Gain = 1.0
     lid_follow: Gain = 1.0
@@ -85,10 +98,13 @@ class HeadAxis(Model):
     invert: bool = False
 
 
-class Head(Model):
+class HeadGains(Model):
     yaw: HeadAxis = HeadAxis()
     pitch: HeadAxis = HeadAxis()
     roll: HeadAxis = HeadAxis()
+
+    def signed(self) -> tuple[float, ...]:
+        return tuple(-a.gain if a.invert else a.gain for a in (self.yaw, self.pitch, self.roll))
 
 
 class FaceLoss(Model):
@@ -96,21 +112,51 @@ class FaceLoss(Model):
     ease: Seconds = 0.5
     come_back: Seconds = 0.25
 
+    def remaining(self, lost_for: float) -> float:
+        """The share of the last pose that still shows, `lost_for` seconds after the face went."""
+        return 1 - smoothstep((lost_for - self.hold) / max(self.ease, 1e-9))
 
-Region = Literal["brows", "eyes", "gaze", "cheeks", "nose", "mouth", "jaw"]
+
+SolvedRegion = Annotated[
+    str, AfterValidator(lambda name: known_name(name, _SOLVABLE, "region")), AnyCase
+]
 
 
 class Solve(Model):
-    enabled: bool = False
-    regions: list[Annotated[Region, AnyCase]] = Field(default=list(get_args(Region)), min_length=1)
+    enabled: bool = False  # the same as face = "solver"
+    regions: list[SolvedRegion] = Field(default=list(_SOLVABLE), min_length=1)
 
 
 class Tuning(Model):
+    nested_names = tuple(f"gains.channels.{name}" for name in WEIGHTS)
+
     blend: Annotated[Literal["soft", "sum"], AnyCase] = "soft"
+    face: Annotated[str, AnyCase] = SCORES
     smoothing: Smoothing = Smoothing()
     mirror: Mirror = Mirror()
     gains: Gains = Gains()
     derived: Derived = Derived()
-    head: Head = Head()
+    head: HeadGains = HeadGains()
     face_loss: FaceLoss = FaceLoss()
     solve: Solve = Solve()
+
+    def changed(self, changes: Document, origin: object) -> Self:
+        """A copy with `changes` laid over it. `face` and `solve.enabled` follow each other."""
+        new = validate(type(self), merge(self.model_dump(), changes), origin)
+        face = new.face
+        if face == self.face and new.solve.enabled != self.solve.enabled:
+            face = SOLVER if new.solve.enabled else SCORES
+        solve = new.solve.model_copy(update={"enabled": face == SOLVER})
+        return new.model_copy(update={"face": face, "solve": solve})
+
+    def gain(self, channel: str) -> float:
+        """The factor on one of a pose's channels."""
+        gains, derived = self.gains, self.derived
+        if channel == "LipsTogether":
+            # Lips that met must still meet in a toned-down mouth, so only 0 switches this off.
+            return derived.lips_together * gains.channels.get("MouthClose", 1.0) * (gains.mouth > 0)
+        if channel in DERIVED:
+            return derived.lid_press if channel.startswith("LidPress") else derived.lid_follow
+        if SLOT[channel] < len(WEIGHTS):
+            return float(getattr(gains, region(channel))) * gains.channels.get(channel, 1.0)
+        return 1.0

@@ -1,1 +1,1 @@
-"""Where raw input comes from."""
+"""Where packets come from, and how each protocol is decoded."""

@@ -7,10 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from charface.engine.events import SECOND, Datagram
+from charface.engine.events import SECOND, Packet
 from charface.face.channels import RAW, SIDES, SLOT, WEIGHTS
 from charface.face.derived import smoothstep
-from charface.inputs.livelink import FrameTime, Packet, encode
+from charface.face.observation import Observation, Timecode
+from charface.inputs.livelink import as_packet
 
 RATE = 60
 _NOISE = 0.0015  # about a phone's, at rest
@@ -88,7 +89,7 @@ def _curves(moves: Iterator[Move]) -> Iterator[np.ndarray]:
         start = target
 
 
-def perform() -> Iterator[Datagram]:
+def perform() -> Iterator[Packet]:
     parts: list[Callable[[random.Random], Iterator[Move]]]
     parts = [_speech, _blinks, _glances, _moods, _head_turns]
     layers = [_curves(part(random.Random(seed))) for seed, part in enumerate(parts)]
@@ -96,6 +97,7 @@ def perform() -> Iterator[Datagram]:
     for frame, rows in enumerate(zip(*layers, strict=True)):
         channels = sum(rows, noise.normal(0, _NOISE, len(RAW)))
         channels[: len(WEIGHTS)] = channels[: len(WEIGHTS)].clip(0, 1)
-        time = FrameTime(frame % 2**31, 0.0, RATE, 1)
-        packet = Packet(b"charface-demo", "Demo", time, channels)
-        yield Datagram(frame * SECOND // RATE, "demo", encode(packet))
+        seen = Observation(
+            b"charface-demo", "Demo", channels, Timecode(frame % 2**31, 0.0, RATE, 1)
+        )
+        yield as_packet(frame * SECOND // RATE, "demo", seen)

@@ -2,13 +2,14 @@
 
 import math
 import struct
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from charface.face.channels import RAW, Floats
-from charface.face.observation import Solved
+from charface.engine.events import Packet
+from charface.face.channels import RAW
+from charface.face.observation import BadPacket, Observation, Timecode, not_finite
+from charface.face.source import Source
+from charface.geometry.arrays import Floats
 
 VERSION = 6
 
@@ -18,54 +19,7 @@ _FLOAT = np.dtype(">f4")
 _CHANNEL_BYTES = len(RAW) * _FLOAT.itemsize
 
 
-class FrameTime(NamedTuple):
-    """The sender's clock, just as it was sent: it may make no sense."""
-
-    frame: int
-    subframe: float
-    numerator: int  # of the frame rate
-    denominator: int
-
-    def seconds(self) -> float | None:
-        frame, subframe, numerator, denominator = self
-        if numerator <= 0 or denominator <= 0:
-            return None
-        return (frame + subframe) * denominator / numerator
-
-    def timecode(self) -> str | None:
-        """HH:MM:SS:FF.fff as the app writes it, where the fraction is of a frame."""
-        frame, subframe, numerator, denominator = self
-        if not (0 < denominator <= numerator and frame >= 0 and 0 <= subframe <= 1):
-            return None
-        seconds, frame = divmod(frame, round(numerator / denominator))
-        thousandths = 999 if subframe > 0.999 else int(subframe * 1000 + 0.5)
-        return "%s:%02d.%03d" % (_time_of_day(seconds), frame, thousandths)  # noqa: UP031 (faster)
-
-
-@lru_cache(maxsize=128)
-def _time_of_day(seconds: int) -> str:
-    return f"{seconds // 3600 % 24:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
-
-
-class Packet(NamedTuple):
-    device: bytes
-    subject: str
-    time: FrameTime
-    channels: Floats | None  # in the order of `channels.RAW`; None with no face in view
-    camera_time: tuple[float, int] | None = None  # a webcam's: seconds, and pictures skipped
-    landmarks: Floats | None = None  # a webcam's: (478, 3)
-    solved: Solved | None = None
-
-
-class BadPacket(Exception):
-    """`cause` is one of a few fixed words, to count by. The message is for the user."""
-
-    def __init__(self, cause: str, message: str) -> None:
-        super().__init__(message)
-        self.cause = cause
-
-
-def decode(data: bytes) -> Packet:
+def decode(data: bytes) -> Observation:
     try:
         return _decode(data)
     except BadPacket as fault:
@@ -81,7 +35,7 @@ def decode(data: bytes) -> Packet:
             raise fault from None
 
 
-def _decode(data: bytes, in_characters: bool = False) -> Packet:
+def _decode(data: bytes, in_characters: bool = False) -> Observation:
     if data and data[0] != VERSION:
         if data[0] < 16:
             raise BadPacket("version", f"it has packet version {data[0]}; charface reads {VERSION}")
@@ -93,7 +47,7 @@ def _decode(data: bytes, in_characters: bool = False) -> Packet:
         if in_characters:
             name = data[start:].decode(errors="surrogateescape")[:length]
             length = len(name.encode(errors="surrogateescape"))
-        time = FrameTime(*_TIME.unpack_from(data, start + length))
+        time = Timecode(*_TIME.unpack_from(data, start + length))
     except struct.error:
         raise _cut_short(data) from None
     if not math.isfinite(time.subframe):
@@ -101,7 +55,7 @@ def _decode(data: bytes, in_characters: bool = False) -> Packet:
     end = start + length + _TIME.size
     channels = _channels(data, end) if len(data) > end else None
     subject = data[start : start + length].decode("utf-8", "replace")
-    return Packet(data[5:device_end], subject, time, channels)
+    return Observation(data[5:device_end], subject, channels, time)
 
 
 def _channels(data: bytes, start: int) -> Floats:
@@ -122,21 +76,31 @@ def _cut_short(data: bytes) -> BadPacket:
     return BadPacket("short", f"it is cut short, at {len(data)} bytes")
 
 
-def not_finite() -> BadPacket:
-    return BadPacket("not_finite", "it holds NaN or infinity")
-
-
 def _is_animator(data: bytes) -> bool:
-    """That protocol has no signature, but its two little-endian lengths must add up."""
+    """Whether this is the app's other protocol. It has no signature, but its lengths add up."""
     id_length = int.from_bytes(data[2:4], "little")
     count = int.from_bytes(data[20 + id_length : 22 + id_length], "little")
     return count > 0 and len(data) == 46 + id_length + 2 * count
 
 
-def encode(packet: Packet) -> bytes:
-    subject = packet.subject.encode()
-    parts = [bytes([VERSION]), _LENGTH.pack(len(packet.device)), packet.device]
-    parts += [_LENGTH.pack(len(subject)), subject, _TIME.pack(*packet.time)]
-    if packet.channels is not None:
-        parts += [bytes([len(RAW)]), packet.channels.astype(_FLOAT).tobytes()]
+def encode(observation: Observation) -> bytes:
+    device, subject = observation.device, observation.subject.encode()
+    parts = [bytes([VERSION]), _LENGTH.pack(len(device)), device]
+    parts += [_LENGTH.pack(len(subject)), subject, _TIME.pack(*observation.timecode)]
+    if observation.channels is not None:
+        parts += [bytes([len(RAW)]), observation.channels.astype(_FLOAT).tobytes()]
     return b"".join(parts)
+
+
+def as_packet(time: int, sender: str, observation: Observation) -> Packet:
+    """The packet that a phone would have sent for `observation`."""
+    return Packet(time, SOURCE.name, sender, encode(observation))
+
+
+SOURCE = Source(
+    "livelink",
+    "Live Link Face",
+    lambda data, _: (decode(data),),
+    port=11111,
+    signature=bytes([VERSION, 0, 0]),
+)

@@ -1,4 +1,4 @@
-"""The monitor's routes. They are the page's own, and no public interface."""
+"""The monitor's routes. They were released, so they stay as they are."""
 
 import base64
 import io
@@ -10,10 +10,11 @@ from flask import Flask, Response, abort, request
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.face.channels import WEIGHTS, region
+from charface.face.tuning import REGIONS
 from charface.geometry.raster import Look
 from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
-from charface.outputs.controls import write_controls_header
+from charface.outputs.controls import write_header, write_rows
 from charface.render.head import HeadMesh
 from charface.render.picture import framing
 from charface.wire.connection import Connection
@@ -49,10 +50,11 @@ class Monitor:
             "colours": self._head.colours.ravel().astype(float).round(3).tolist(),
             "look": Look()._asdict(),
             "regions": [(name, region(name)) for name in WEIGHTS],
+            "region_order": REGIONS,
         }
 
     def pose(self) -> Response:
-        """Little-endian float32 x, y, z for each vertex, in a frame one unit high."""
+        """The posed head: each vertex's x, y, z as little-endian float32, one unit high."""
         controls, turn = self._feed.controls(request.args.get("performer", ""))
         frame, playback = request.args.get("frame", type=int), self._playback
         if self._calibration and not self._calibration.shown.get("done"):
@@ -106,11 +108,10 @@ def _table(track: Document) -> Any:
 
 
 def _csv(track: Document, fps: float) -> str:
-    """The columns of `charface convert`."""
+    """A baked track, as `charface convert` would write it."""
     text, table = io.StringIO(), _table(track)
-    write_controls_header(track["controls"], text)
-    rows = np.column_stack([np.arange(len(table)) / fps, list(track["tracked"]), table + 0.0])
-    np.savetxt(text, rows, "%.9g", ",")
+    write_header(track["controls"], text)
+    write_rows(np.column_stack([np.arange(len(table)) / fps, list(track["tracked"]), table]), text)
     return text.getvalue()
 
 
@@ -124,7 +125,7 @@ def create_app(monitor: Monitor, port: int) -> Flask:
 
     @app.before_request
     def refuse_other_sites() -> None:
-        """Host stops DNS rebinding. Another site cannot hide its Origin, or add our header."""
+        """Refuse another site, by its Host (against DNS rebinding), its Origin or our header."""
         host = request.headers.get("Host", "")
         ours = host in (f"127.0.0.1:{port}", f"localhost:{port}")
         ours &= request.headers.get("Origin", f"http://{host}") == f"http://{host}"

@@ -11,6 +11,7 @@ from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.face.channels import WEIGHTS
 from charface.wire.connection import Connection
+from charface.wire.messages import DETAIL_TOPIC, PICTURE_TOPIC, STATUS_TOPIC
 
 HISTORY = 360  # frames
 _STUCK_FOR = 2.0  # seconds
@@ -64,7 +65,7 @@ class Feed:
 
     def _listen(self) -> None:
         self.status, renewed = self._daemon.request("status"), 0.0
-        for topic, message in self._daemon.subscribe(b"status", b"detail", b"picture"):
+        for topic, message in self._daemon.subscribe(STATUS_TOPIC, DETAIL_TOPIC, PICTURE_TOPIC):
             self._keep(topic, message)
             now = time.monotonic()
             if now - self._watched < 1 and now - renewed > 0.8:
@@ -73,13 +74,13 @@ class Feed:
         raise CharfaceError("The daemon has stopped. This page goes on when it is back.")
 
     def _keep(self, topic: bytes, message: Document) -> None:
-        if topic == b"status":
+        if topic == STATUS_TOPIC:
             self.status = message
             for name in self._newest.keys() - {one["name"] for one in message["performers"]}:
                 del self._newest[name], self._history[name]
-        elif topic == b"picture":
+        elif topic == PICTURE_TOPIC:
             self.picture = message
-        elif topic == b"detail":
+        elif topic == DETAIL_TOPIC:
             rows = np.frombuffer(message["weights"], "<f4").reshape(-1, 2, len(WEIGHTS))
             history = self._history.setdefault(message["performer"], deque(maxlen=HISTORY))
             history.extend(zip(message["times"], rows, strict=True))

@@ -26,7 +26,7 @@ class CalibrationSession:
         threading.Thread(target=self._run, args=arguments, daemon=True).start()
 
     def _run(self, daemon: Connection, base: Profile, neutral_only: bool, pace: float) -> None:
-        recipe = Settings().recipe()
+        target = Settings().recipe().target
         try:
             for cue in guide(daemon, base, neutral_only, pace):
                 if self.cancelled:
@@ -35,7 +35,7 @@ class CalibrationSession:
                     pose = np.zeros(len(POSE))
                     pose[[SLOT[n] for n in cue.channels if not n.startswith(_SECOND_HALVES)]] = 0.85
                     self.example = dict(
-                        zip(recipe.controls, recipe.map(pose).tolist(), strict=True)
+                        zip(target.controls, target.map(pose).tolist(), strict=True)
                     )
                     self.shown = cue._asdict()
                 else:

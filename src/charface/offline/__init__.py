@@ -1,1 +1,1 @@
-"""From a recording to finished curves: smoothing that looks ahead, resampling and export."""
+"""From a recording to finished curves. `process.process` is the way in, for every command."""

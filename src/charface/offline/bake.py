@@ -13,36 +13,35 @@ from charface.documents import Document
 from charface.engine.events import SECOND
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.offline.options import Overrides
-from charface.offline.process import Options, finish
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
 from charface.offline.timeline import Track
-from charface.takes.recordings import open_recording
+from charface.webcam.job import WebcamSettings
 from charface.wire.messages import refusal, success
 
 MAX_FRAMES = 500_000  # of all performers together; about 170 MB
 
 
 def bake(job: Document) -> Document:
-    recording = open_recording(Path(job["path"]))
-    overrides = Overrides(
-        Recipe.from_document(job["recipe"], "Settings"), job["retune"], dna=job["dna"]
-    )
-    options = Options(job["smoothing"], job["fps"], overrides, job["pre_roll"])
+    present, webcam = Recipe.from_document(job["recipe"]), WebcamSettings(**job["webcam"])
+    asked = {key: job[key] for key in ("dna", "smoothing", "fps", "pre_roll")}
+    options = ProcessOptions(present, job["retune"], webcam, **asked)
+    recording = options.open(Path(job["path"]))
     tables: dict[Track, list[bytes]] = {}
     tracked: dict[Track, bytearray] = {}
     frames = 0
-    for track, curves in finish(options.timeline(recording), options, lambda _: True):
+    for track, curves in process(recording, options, everyone=True):
         frames += len(curves.time)
         if frames > MAX_FRAMES:
             raise CharfaceError(f"The take has over {MAX_FRAMES:,} frames, the limit for a bake")
-        table = np.column_stack([curves.controls(track.first.recipe.controls), curves.head()])
+        table = np.column_stack([curves.controls(track.controls), curves.head()])
         tables.setdefault(track, []).append(table.astype("<f4").tobytes())
         tracked.setdefault(track, bytearray()).extend(curves.tracked.tobytes())
     start = min(track.first.time for track in tables)
     performers = [
         {
             "name": track.names[-1],
-            "controls": track.first.recipe.controls,
+            "controls": track.controls,
             "offset": (track.first.time - start) / SECOND,
             "timecode": track.timecode_seconds(),
             "tracked": tracked[track],

@@ -1,6 +1,6 @@
 """A stretch of one performance, as arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,42 +8,43 @@ from numpy.typing import NDArray
 
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.face.channels import HEAD, POSE, Floats, widened
+from charface.face.channels import HEAD, POSE
+from charface.geometry.arrays import Array, Floats
 from charface.geometry.rotations import quaternion
 
 
 class Curves(NamedTuple):
     time: Floats  # (n,) seconds, rising
     tracked: NDArray[np.bool_]  # (n,)
-    pose: Floats  # (n, 68 and any extras) in the order of `channels.POSE`, before gains
+    pose: Floats  # (n, 68 + extras): `channels.POSE` before gains, then the extras
     recipe: NDArray[np.object_]  # (n,) the one in force at each row
+    extras: tuple[str, ...] = ()  # their names
 
     def rows(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        return type(self)(
-            self.time[which], self.tracked[which], self.pose[which], self.recipe[which]
-        )
+        arrays = self.time[which], self.tracked[which], self.pose[which], self.recipe[which]
+        return type(self)(*arrays, self.extras)
 
     def by_recipe(self) -> Iterator[tuple[Recipe, Floats]]:
         """The poses, cut wherever the settings changed."""
         starts = np.flatnonzero(self.recipe[1:] != self.recipe[:-1]) + 1
         return zip(self.recipe[[0, *starts]], np.split(self.pose, starts), strict=True)
 
-    def controls(self, names: tuple[str, ...]) -> NDArray[np.float32]:
-        """(n, names). Only the solver's own axes, which come last, may come and go."""
+    def controls(self, names: Sequence[str]) -> Array:
+        """The controls, (n, names). A control that a row's own target lacks is 0 there."""
         tables = []
         for recipe, poses in self.by_recipe():
-            mapped, spare = tuple(recipe.mapping.axes), tuple(recipe.mapping.solver_axes)
-            if names not in (recipe.controls, mapped, mapped + spare):
+            if not recipe.mapping.axes.keys() <= set(names):
                 raise CharfaceError("The mapping changes in this take. Choose one with --config.")
-            tables.append(widened(recipe.map(poses), len(names)))
-        return np.concatenate(tables, dtype=np.float32)
+            extras = dict(zip(self.extras, poses[:, len(POSE) :].T, strict=True))
+            tables.append(recipe.target.arrange(recipe.target.map(poses, extras), names))
+        return np.concatenate(tables)
 
     def channels(self) -> Floats:
-        """(n, 68), with their gains."""
-        return np.concatenate([poses[:, : len(POSE)] * r.gains for r, poses in self.by_recipe()])
+        """The 61 channels of a phone, (n, 61), with their gains."""
+        return np.concatenate([recipe.with_gains(poses) for recipe, poses in self.by_recipe()])
 
     def head(self) -> Floats:
-        """(n, 4) as w, x, y, z."""
+        """The head's rotation, (n, 4) as w, x, y, z."""
         return np.array([quaternion(*angles) for angles in self.pose[:, HEAD].tolist()])
 
 

@@ -1,31 +1,61 @@
 """A performance on a head, saved as a video, a GIF or one picture."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
 
 from charface.errors import CharfaceError
-from charface.face.channels import Floats
-from charface.geometry.arrays import Pixels
-from charface.offline.curves import Curves
+from charface.geometry.arrays import Array, Floats, Indices, Pixels
+from charface.offline.process import Stretches
 from charface.paths import replacing
+from charface.render.head import HeadMesh
+from charface.render.picture import portrait
 from charface.rig import Rig
 from charface.webcam.diagnose import explain
 
-MAX_GIF_FRAMES = 1000
+_MAX_GIF_FRAMES = 1000
+_MAX_GIF_FPS = 50
 
 
-def performance(stretches: Iterable[Curves], rig: Rig) -> tuple[Floats, Floats]:
-    """(frames, the rig's GUI controls), and (frames, 4) for the head. The mappings fit `rig`."""
-    gui, heads = [], []
-    for curves in stretches:
-        for recipe, poses in curves.by_recipe():
-            gui.append(np.zeros((len(poses), len(rig.gui_names)), np.float32))
-            gui[-1][:, [rig.gui_names.index(name) for name in recipe.controls]] = recipe.map(poses)
-        heads.append(curves.head())
-    return np.concatenate(gui), np.concatenate(heads)
+class Performance(NamedTuple):
+    gui: Array  # (frames, the rig's GUI controls)
+    turns: Floats  # (frames, 4): the head's w, x, y, z
+    fps: float
+
+    @classmethod
+    def of(cls, stretches: Stretches, rig: Rig, fps: float) -> Self:
+        """Gather stretches that are resampled to `fps`, and whose mappings fit `rig`."""
+        parts = [(curves.controls(rig.gui_names), curves.head()) for _, curves in stretches]
+        gui, turns = map(np.concatenate, zip(*parts, strict=True))
+        return cls(gui, turns, fps)
+
+    def frames(self, start: float | None, end: float | None, suffix: str) -> Indices:
+        """The frames to show between two times. A .png gets the first, or else the liveliest."""
+        times = np.arange(len(self.gui)) / self.fps
+        frames = np.flatnonzero(
+            (times >= (start or 0)) & (times <= (math.inf if end is None else end))
+        )
+        if not len(frames):
+            raise CharfaceError(f"No frame lies in that span: it runs from 0 to {times[-1]:.1f} s")
+        if suffix == ".gif" and (len(frames) > _MAX_GIF_FRAMES or self.fps > _MAX_GIF_FPS):
+            raise CharfaceError(
+                "A GIF holds up to 1,000 frames, at up to 50 fps. Lower --end or --fps."
+            )
+        if suffix == ".png":
+            liveliest = np.abs(self.gui - np.median(self.gui, axis=0))[frames].sum(axis=1).argmax()
+            return frames[[liveliest if start is None else 0]]
+        return frames
+
+    def pictures(
+        self, head: HeadMesh, frames: Indices, size: int, progress: Callable[[float], None]
+    ) -> Iterator[Pixels]:
+        for done, frame in enumerate(frames):
+            progress(done / len(frames))
+            yield portrait(head, head.pose(self.gui[frame], self.turns[frame]), size // 2 * 2)
 
 
 def save(pictures: Iterator[Pixels], path: Path, fps: float) -> None:

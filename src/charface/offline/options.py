@@ -1,36 +1,86 @@
-"""Which settings a recording is processed with."""
+"""Decides which settings a recording is processed with."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from charface.documents import Document
+from charface.documents import Document, look_up
 from charface.engine.events import Event, Retune
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
+from charface.profiles import load_profile, stored_profiles
 from charface.rig import Rig
+from charface.settings import Settings, load_settings
+from charface.takes.recordings import Recording, open_recording
 from charface.targets.metahuman import fit_mapping
+from charface.webcam.estimators import ESTIMATORS
+from charface.webcam.job import WebcamSettings
+
+SmoothingMode = Literal["live", "offline", "off"]
 
 
 @dataclass(frozen=True)
-class Overrides:
-    present: Recipe | None = None  # for a recording that has none; None means the defaults
+class ProcessOptions:
+    """A take keeps its own settings and profiles, except where these say otherwise."""
+
+    present: Recipe = field(default_factory=lambda: Settings().recipe())  # if it has none
     replace: bool = False  # use `present` in place of a take's own, too
-    changes: Document = field(default_factory=dict)  # laid over whichever is used
-    profile: Profile | None = None  # likewise, for every performer
-    rig: Rig | None = None  # its mapping is fitted to this
-    dna: str = ""  # the solver's head, if there is no `rig`; else the demo head
-    solve: bool | None = None  # whether to solve anew, or not at all; None is as recorded
+    webcam: WebcamSettings = field(default_factory=WebcamSettings)  # for a video
+    dna: str = ""  # the estimator's head, if there is no `rig`; else the demo head
+    rig: Rig | None = None  # the mapping is fitted to this
+    profile: Profile | None = None  # for every performer
+    face: str | None = None  # the estimator to run anew; None is as recorded
+    smoothing: SmoothingMode | None = None  # None is as recorded
+    glide: bool = True  # whether a face that comes back does so gradually, as it does live
+    fps: float | None = None  # None gives a row for each input frame
+    pre_roll: bool = True
+
+    @classmethod
+    def from_files(
+        cls,
+        config: Path | None,
+        profile: Path | None = None,
+        face: str | None = None,
+        smoothing: SmoothingMode | None = None,
+        settings: Settings | None = None,
+        **others: Any,
+    ) -> Self:
+        """The options for a command's flags. `settings` stands for `config`, if that is loaded."""
+        settings = settings or load_settings(config)
+        estimating = face is not None and look_up(ESTIMATORS, face, "estimator") is not None
+        return cls(
+            settings.recipe(stored_profiles().values()),
+            replace=bool(config),
+            webcam=settings.webcam,
+            dna=settings.dna,
+            profile=load_profile(profile) if profile else None,
+            face=face,
+            smoothing=smoothing or ("offline" if estimating else None),
+            **others,
+        )
+
+    def open(self, path: Path) -> Recording:
+        return open_recording(path, self.webcam)
 
     def over(self, recipe: Recipe) -> Recipe:
-        chosen = self.present if self.replace and self.present else recipe
+        """The recipe to use where a recording has `recipe`."""
+        chosen, offline = self.present if self.replace else recipe, self.smoothing == "offline"
         if self.rig:
             fitted = fit_mapping(chosen.mapping, self.rig).mapping
             chosen = Recipe(chosen.tuning, fitted, chosen.profiles.values(), chosen.profile)
-        solve = {} if self.solve is None else {"solve": {"enabled": self.solve}}
-        return chosen.changed(self.changes | solve, self.profile)
+        changes: Document = {"face": self.face} if self.face else {}
+        if self.smoothing:
+            changes["smoothing"] = {"mode": "off" if offline else self.smoothing}
+        if offline or not self.glide:
+            changes["face_loss"] = {"come_back": 0}
+        return chosen.changed(changes, self.profile)
 
     def applied(self, events: Iterable[Event]) -> Iterator[Event]:
+        """The same events, with these options laid over each recipe."""
         for event in events:
             yield (
-                Retune(event.time, self.over(event.recipe)) if isinstance(event, Retune) else event
+                event._replace(recipe=self.over(event.recipe))
+                if isinstance(event, Retune)
+                else event
             )

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from charface.engine.performer import SILENCE_SECONDS
 from charface.errors import CharfaceError, printable
-from charface.face.channels import RAW, SLOT, Floats, region
-from charface.offline.process import Options, finish_one
+from charface.face.channels import RAW, SLOT, region
+from charface.face.tuning import REGIONS
+from charface.geometry.arrays import Floats
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
 from charface.paths import replacing
 from charface.takes.recordings import Recording
 
-_REGIONS = ("brows", "eyes", "gaze", "cheeks", "nose", "mouth", "jaw", "tongue", "head")
 _COLOURS = ("#1f77b4", "#e6701a", "#2a9d4b")
 _MOST_ROWS = 40_000  # far more than there are pixels
 _LEAST_MOTION = 0.01
@@ -23,18 +25,19 @@ _LEAST_MOTION = 0.01
 
 def plot(
     recording: Recording,
-    options: Options,
+    options: ProcessOptions,
     performer: str | None,
     span: tuple[float, float],
     output: Path,
 ) -> None:
+    """Draw the `span`, in seconds, of one performer's curves into `output`."""
     raw, gaps, name = _collect(
         recording, replace(options, smoothing="off", glide=False), performer, span, True
     )
     finished, _, _ = _collect(recording, replace(options, fps=60), performer, span, False)
     travel = np.ptp(finished[:, 1:], axis=0)
     panels = {}
-    for part in _REGIONS:
+    for part in (*REGIONS, "head"):
         slots = [
             SLOT[c] for c in RAW if region(c) == part and not c.startswith(("LeftE", "RightE"))
         ]
@@ -72,16 +75,16 @@ def plot(
 
 def _collect(
     recording: Recording,
-    options: Options,
+    options: ProcessOptions,
     performer: str | None,
     span: tuple[float, float],
     raw: bool,
 ) -> tuple[Floats, list[tuple[float, float]], str]:
-    """Rows of time and channels; each gap's start and length; the performer's name."""
+    """Gather rows of time and channels, each gap's start and length, and the performer's name."""
     table: Floats = np.empty((0, 1 + len(RAW)))
     gaps: list[tuple[float, float]] = []
     before, was_tracked, halvings = 0.0, True, 0
-    for track, curves in finish_one(recording, options, performer):
+    for track, curves in process(recording, options, performer):
         name = track.names[-1]
         rows = np.column_stack(
             [curves.time, (curves.pose if raw else curves.channels())[:, : len(RAW)]]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
-from scipy.signal import find_peaks
 
-from charface.face.channels import POSE, RAW, SIDES, SLOT, Floats, smoothing_group
+from charface.face.channels import POSE, RAW, smoothing_group
 from charface.face.derived import derive, smoothstep
+from charface.geometry.arrays import Floats
+from charface.offline.closures import in_raw
 from charface.offline.curves import Curves, interpolate
 
 BRIDGED = 0.5  # seconds: a gap up to this long is crossed in a straight line
@@ -30,8 +31,8 @@ _TREMOR_SHARE = 0.6
 _PINNED = 30.0  # how much more a closure's deepest frame counts
 
 
-def finish_offline(curves: Curves) -> Curves:
-    """`curves` are unsmoothed, and their untracked rows hold nothing of use."""
+def smooth_offline(curves: Curves) -> Curves:
+    """Smooth `curves`, which are as measured, and fill in their untracked rows."""
     seen = curves.rows(curves.tracked)
     pose = np.zeros_like(curves.pose)
     if len(seen.time):
@@ -46,7 +47,7 @@ def finish_offline(curves: Curves) -> Curves:
 
 
 def _smooth(time: Floats, channels: Floats) -> Floats:
-    """The one-euro filter's idea, without a direction in time, so without lag.
+    """Smooth as the one-euro filter does, but in both directions of time, so without lag.
 
     Each curve y minimises  sum weight (y - x)^2 + sum (step of y / (2 pi cutoff dt))^2.
     It never overshoots x, and its cutoff is high only where the face really moves.
@@ -80,18 +81,15 @@ def _tremor(curves: Floats, period: float) -> Floats:
 
 
 def _weights(curves: Floats) -> Floats:
-    """The deepest frame of each blink and lip closure holds the curve to itself."""
+    """Each sample's weight: high at the deepest frame of a blink or a lip closure."""
     weights = np.ones_like(curves)
-    for blink in (SLOT[f"EyeBlink{side}"] for side in SIDES):
-        weights[blink, find_peaks(curves[blink], prominence=0.25)[0]] = _PINNED
-    jaw, close = SLOT["JawOpen"], SLOT["MouthClose"]
-    met = find_peaks(curves[close] - curves[jaw], prominence=0.05)[0]
-    weights[jaw, met] = weights[close, met] = _PINNED
+    for closures in in_raw(curves.T):
+        weights[np.array(closures.slots)[:, None], closures.peaks] = _PINNED
     return weights
 
 
 def _fill_gaps(lost: Curves, seen: Curves) -> Floats:
-    """A long gap holds and eases to rest as it did live, but glides back before its end."""
+    """Poses for the `lost` rows. A long gap eases to rest as it did live, but glides back early."""
     filled = interpolate(lost.time, seen.time, seen.pose)
     edges = np.concatenate([[-np.inf], seen.time, [np.inf]])
     for row, after in enumerate(np.searchsorted(seen.time, lost.time)):
@@ -99,6 +97,6 @@ def _fill_gaps(lost: Curves, seen: Curves) -> Floats:
         if since + until > BRIDGED:
             loss = lost.recipe[row].tuning.face_loss
             last, following = seen.pose[after - 1], seen.pose[after % len(seen.time)]
-            eased = last * (1 - smoothstep((since - loss.hold) / max(loss.ease, 1e-9)))
+            eased = last * loss.remaining(since)
             filled[row] = eased + (following - eased) * smoothstep(1 - until / GLIDE_IN)
     return filled

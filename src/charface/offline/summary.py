@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from charface.engine.performer import SILENCE_SECONDS
-from charface.engine.pose import Frame
-from charface.offline.options import Overrides
+from charface.engine.pose import Pose
+from charface.face.observation import MadeBy
+from charface.offline.options import ProcessOptions
 from charface.offline.timeline import Timeline, Track
 from charface.takes.recordings import Recording
 
@@ -21,6 +22,7 @@ class PerformerSummary:
     gap_count: int = 0  # times without a face: the phone saw none, or sent nothing
     gap_seconds: float = 0.0
     gaps: list[tuple[float, float]] = field(default_factory=list)  # the first few: from, to
+    made_by: dict[MadeBy, None] = field(default_factory=dict)  # a webcam's, in order
     _silent_seconds: float = 0.0
     _silences: int = 0
     _face_seen: float = 0.0
@@ -33,7 +35,7 @@ class PerformerSummary:
         sending = self.seconds - self._silent_seconds
         return (self.frames - 1 - self._silences + self.lost) / sending if sending > 0 else 0.0
 
-    def add(self, seconds: float, frame: Frame, lost_so_far: int) -> None:
+    def add(self, seconds: float, pose: Pose) -> None:
         step, self.seconds = seconds - self.seconds, seconds
         self.frames += 1
         if step > SILENCE_SECONDS:
@@ -41,9 +43,11 @@ class PerformerSummary:
             self._silences += 1
             self._in_gap = True
         elif self._lost_so_far is not None:
-            self.lost += max(lost_so_far - self._lost_so_far, 0)
-        self._lost_so_far = lost_so_far
-        if frame.tracked:
+            self.lost += max(pose.lost - self._lost_so_far, 0)
+        self._lost_so_far = pose.lost
+        if pose.tracked and pose.observation and (made_by := pose.observation.made_by):
+            self.made_by[made_by] = None
+        if pose.tracked:
             self.end_gap()
             self._face_seen = seconds
         else:
@@ -66,15 +70,14 @@ class Summary:
 
 
 def summarise(recording: Recording) -> Summary:
-    timeline = Timeline(recording, Overrides(changes={"smoothing": {"mode": "off"}}))
+    timeline = Timeline(recording, ProcessOptions(smoothing="off"))
     performers: dict[Track, PerformerSummary] = {}
-    for track, seconds, frame in timeline:
-        if packet := frame.packet:
+    for track, seconds, pose in timeline:
+        if pose.observation:
             if track not in performers:
-                performers[track] = PerformerSummary(track.names, packet.time.timecode())
-            clock = timeline.stage.performers[packet.device, packet.subject].clock
-            performers[track].add(seconds, frame, clock.lost)
+                performers[track] = PerformerSummary(track.names, pose.observation.timecode.text())
+            performers[track].add(seconds, pose)
     for performer in performers.values():
         performer.end_gap()
-    complaints = [why for _, why in timeline.stage.complaints.values()]
-    return Summary(list(performers.values()), dict(timeline.stage.dropped), complaints)
+    complaints = [why for _, why in timeline.engine.complaints.values()]
+    return Summary(list(performers.values()), dict(timeline.engine.dropped), complaints)

@@ -1,16 +1,17 @@
-"""Runs a recording through a stage, and lays each performer's frames on one timeline."""
+"""Runs a recording through an engine, and lays each performer's poses on one timeline."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from charface.engine.engine import Stage
+from charface.engine.engine import LOST_STATE, Engine
 from charface.engine.events import SECOND
-from charface.engine.pose import Frame
+from charface.engine.pose import Pose
 from charface.errors import CharfaceError
-from charface.face.channels import Source
-from charface.offline.options import Overrides
+from charface.face.observation import NO_TIMECODE
+from charface.face.tuning import SCORES, SOLVER
+from charface.inputs.table import SOURCES
+from charface.offline.options import ProcessOptions
 from charface.rig import Rig
-from charface.settings import Settings
 from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
 from charface.webcam.video import Video
@@ -20,85 +21,93 @@ from charface.webcam.video import Video
 class Track:
     """One performer in a recording, through renaming and through long absences."""
 
-    first: Frame
-    last: Frame  # the latest that came from a packet
+    first: Pose
+    last: Pose  # the latest that came from a packet
     seconds: float = 0.0  # from `first` to `last`
     seq: int = 0
     names: list[str] = field(default_factory=list)
 
     @property
-    def source(self) -> Source:
-        return "webcam" if self.first.packet and self.first.packet.camera_time else "livelink"
+    def controls(self) -> tuple[str, ...]:
+        """The names of the controls that the first frame was mapped to."""
+        return self.first.recipe.target.controls
 
     def timecode_seconds(self) -> float | None:
         """The time of day of the first frame, by the sender's clock."""
-        time = self.first.packet.time if self.first.packet else None
-        return (time.seconds() or 0.0) % 86400 if time and time.timecode() else None
+        timecode = self.first.observation.timecode if self.first.observation else NO_TIMECODE
+        return (timecode.seconds() or 0.0) % 86400 if timecode.text() else None
 
-    def place(self, frame: Frame) -> float:
-        """The frame's time, in seconds from the first."""
-        by_arrival = (frame.time - self.last.time) / SECOND
-        forgotten, self.seq = frame.seq < self.seq, frame.seq
-        if frame.packet is None:
+    def place(self, pose: Pose) -> float:
+        """Take the next pose, and give its time in seconds from the first."""
+        by_arrival = (pose.time - self.last.time) / SECOND
+        forgotten, self.seq = pose.seq < self.seq, pose.seq
+        if pose.observation is None:
             return self.seconds + by_arrival
-        self.seconds += by_arrival if forgotten else frame.elapsed - self.last.elapsed
-        self.last = frame
+        self.seconds += by_arrival if forgotten else pose.elapsed - self.last.elapsed
+        self.last = pose
         return self.seconds
 
 
 class Timeline:
-    def __init__(
-        self, recording: Recording, overrides: Overrides | None = None, pre_roll: bool = True
-    ) -> None:
-        overrides = overrides or Overrides()
-        self.recording = recording
-        self.stage = Stage(overrides.over(overrides.present or Settings().recipe()))
-        self.tracks: list[Track] = []
-        self._events = overrides.applied(recording.events())
-        wanted = self.stage.recipe.tuning.solve.enabled
-        if overrides.solve or (wanted and (overrides.replace or isinstance(recording, Video))):
-            from charface.webcam.estimating_offline import solving  # SciPy is slow to import
+    """Iterating it gives each pose, with its track and its time on that."""
 
-            rig = overrides.rig or Rig.load(overrides.dna)
-            self._events = solving(self._events, self.stage.recipe, rig, self._warn)
+    def __init__(self, recording: Recording, options: ProcessOptions) -> None:
+        self.recording = recording
+        self.engine = Engine(options.over(options.present), SOURCES)
+        self.tracks: list[Track] = []
+        self._events = options.applied(recording.events())
+        estimating = self.engine.recipe.tuning.face != SCORES
+        if estimating and (options.face or options.replace or isinstance(recording, Video)):
+            from charface.webcam.estimate_offline import estimate_anew  # slow to import
+
+            rig = options.rig or Rig.load(options.dna)
+            self._events = estimate_anew(self._events, self.engine.recipe, rig, self._warn)
         self._unheeded: str | None = None
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
-        self._start = opening.time + opening.pre_roll if opening and not pre_roll else 0
-        if opening and opening.recipe.tuning.solve.enabled and overrides.solve is None:
-            if overrides.replace and not wanted:
+        self._start = opening.time + opening.pre_roll if opening and not options.pre_roll else 0
+        if opening and opening.recipe.tuning.face == SOLVER and options.face is None:
+            if options.replace and not estimating:
                 self._unheeded = (
                     "it was solved live, but these settings use the scores: give --solve"
                 )
-            elif overrides.profile and not overrides.replace:
+            elif options.profile and not options.replace:
                 self._unheeded = "it keeps its live solve: give --solve to use this profile's rest"
 
-    def __iter__(self) -> Iterator[tuple[Track, float, Frame]]:
+    def __iter__(self) -> Iterator[tuple[Track, float, Pose]]:
         for event in self._events:
-            for frame in self.stage.apply(event):
-                track = self._by_name.get(frame.performer)
+            for pose in self.engine.apply(event):
+                track = self._by_name.get(pose.performer)
                 if track is None:
-                    if frame.packet is None or frame.time < self._start:
+                    if pose.observation is None or pose.time < self._start:
                         continue
-                    track = self._by_name[frame.performer] = self._track_for(frame)
-                    track.names.append(frame.performer)
-                yield track, track.place(frame), frame
+                    track = self._by_name[pose.performer] = self._track_for(pose)
+                    track.names.append(pose.performer)
+                yield track, track.place(pose), pose
+        if lost := self.engine.complaints.pop(LOST_STATE, None):
+            self._warn(f"{lost[1]}. The start may differ from the live result")
         if self._unheeded:
             self._warn(self._unheeded)
+
+    def nobody(self) -> CharfaceError:
+        """The error for a recording that gave no poses."""
+        causes = [why for _, why in self.engine.complaints.values()] + self.recording.warnings[::-1]
+        because = f" ({causes[0]})" if causes else ""
+        return CharfaceError(f"{self.recording.path} holds no performance{because}")
 
     def _warn(self, warning: str) -> None:
         self.recording.warnings.append(warning)
 
-    def nobody(self) -> CharfaceError:
-        """The error for a recording that gave no frames."""
-        causes = [why for _, why in self.stage.complaints.values()] + self.recording.warnings[::-1]
-        because = f" ({causes[0]})" if causes else ""
-        return CharfaceError(f"{self.recording.path} holds no performance{because}")
-
-    def _track_for(self, frame: Frame) -> Track:
+    def _track_for(self, pose: Pose) -> Track:
         for track in self.tracks:
-            before, now = track.last.packet, frame.packet
-            if before and now and before.device == now.device and frame.seq == track.seq + 1:
+            before, now = track.last.observation, pose.observation
+            if (
+                before
+                and now
+                and now.device
+                and before.device == now.device
+                and pose.seq == track.seq + 1
+            ):
                 return track  # renamed
-        self.tracks.append(Track(frame, frame))
+        self.tracks.append(Track(pose, pose))
         return self.tracks[-1]

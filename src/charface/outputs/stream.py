@@ -1,25 +1,62 @@
-"""A frame as the stream carries it."""
+"""Maps each pose to controls, and publishes it as a frame for Blender and other clients."""
+
+import zlib
+from collections.abc import Iterable
 
 import msgpack
 
-from charface.engine.events import SECOND
-from charface.engine.pose import Frame
-from charface.wire.messages import VERSION
+from charface.edges import Output
+from charface.engine.events import SECOND, Event
+from charface.engine.pose import Pose
+from charface.targets.target import Target
+from charface.wire.messages import FRAME_TOPIC, VERSION
+from charface.wire.server import Server
 
 _pack = msgpack.Packer().pack
 
 
-def encode_frame(frame: Frame) -> bytes:
+class Layout:
+    """The controls that frames carry just now, in their order. Status tells clients of it."""
+
+    def __init__(self, target: Target) -> None:
+        self.id = -1
+        self.update([target])
+
+    def update(self, targets: Iterable[Target]) -> bool:
+        """Take in every control of `targets`, and say whether the list is now another."""
+        self.axes = {
+            name: span for target in dict.fromkeys(targets) for name, span in target.axes.items()
+        }
+        self.controls = tuple(self.axes)
+        before, self.id = self.id, zlib.crc32("\n".join(self.controls).encode())
+        return self.id != before
+
+    def values(self, pose: Pose) -> bytes:
+        """The pose's controls, as little-endian float32."""
+        target = pose.recipe.target
+        return target.arrange(target.map(pose.channels, pose.extras), self.controls).tobytes()
+
+
+class Stream(Output):
+    def __init__(self, server: Server, layout: Layout) -> None:
+        self._server, self._layout = server, layout
+
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        for pose in poses:
+            self._server.publish(FRAME_TOPIC, encode_frame(pose, self._layout))
+
+
+def encode_frame(pose: Pose, layout: Layout) -> bytes:
     message = {
         "v": VERSION,
-        "performer": frame.performer,
-        "seq": frame.seq,
-        "time": frame.time / SECOND,
-        "timecode": frame.packet.time.timecode() if frame.packet else None,
-        "tracked": frame.tracked,
-        "layout": frame.recipe.layout,
-        "values": frame.values.tobytes(),
-        "head": frame.head,
+        "performer": pose.performer,
+        "seq": pose.seq,
+        "time": pose.time / SECOND,
+        "timecode": pose.observation.timecode.text() if pose.observation else None,
+        "tracked": pose.tracked,
+        "layout": layout.id,
+        "values": layout.values(pose),
+        "head": pose.head,
     }
     encoded: bytes = _pack(message)
     return encoded

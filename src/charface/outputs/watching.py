@@ -3,59 +3,63 @@
 import numpy as np
 
 from charface.documents import Document
-from charface.engine.events import SECOND
-from charface.engine.pose import Frame
+from charface.edges import Output
+from charface.engine.events import NEVER, SECOND, Event
+from charface.engine.pose import Pose
 from charface.face.channels import WEIGHTS
+from charface.outputs.stream import Layout
+from charface.wire.messages import DETAIL_TOPIC
+from charface.wire.server import Server
 
 _LEASE = 2 * SECOND
 _EVERY = SECOND // 30
-_NEVER = 2**80
 
 
-class Watching:
-    """Frames are only noted as they pass. Packing them waits for a moment of its own."""
+class Watching(Output):
+    """Poses are only noted as they pass. Packing them waits for a moment of its own."""
 
-    def __init__(self) -> None:
-        self.frames: list[Frame] | None = None  # None while nobody watches
-        self.due = _NEVER
+    def __init__(self, server: Server, layout: Layout) -> None:
+        self._server, self._layout = server, layout
+        self._poses: list[Pose] = []
         self._until = self._pictures_until = 0
 
-    def renew(self, now: int, pictures: bool) -> None:
-        self._until = now + _LEASE
+    def renew(self, now: int, pictures: bool) -> Document:
+        """Answer a `watch` request."""
+        self._until, self.due = now + _LEASE, min(self.due, now + _EVERY)
         if pictures:
             self._pictures_until = self._until
-        if self.frames is None:
-            self.frames, self.due = [], now + _EVERY
+        return {}
 
     def wants_pictures(self, now: int) -> bool:
         return now < self._pictures_until
 
-    def flush(self, now: int) -> list[Document]:
-        """A message for each performer that has had frames."""
-        by_performer: dict[str, list[Frame]] = {}
-        for frame in self.frames or ():
-            by_performer.setdefault(frame.performer, []).append(frame)
-        self.frames, self.due = ([], now + _EVERY) if now < self._until else (None, _NEVER)
-        return [_detail(frames) for frames in by_performer.values()]
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        if self.due != NEVER:
+            self._poses += poses
 
+    def tend(self, now: int) -> None:
+        """Publish a `detail` for each performer that has had poses."""
+        by_performer: dict[str, list[Pose]] = {}
+        for pose in self._poses:
+            by_performer.setdefault(pose.performer, []).append(pose)
+        self._poses, self.due = [], now + _EVERY if now < self._until else NEVER
+        for poses in by_performer.values():
+            self._server.announce(DETAIL_TOPIC, self._detail(poses))
 
-def _detail(frames: list[Frame]) -> Document:
-    count = len(WEIGHTS)
-    rows = np.zeros((len(frames), 2, count), "<f4")
-    for row, frame in zip(rows, frames, strict=True):
-        if frame.packet and frame.packet.channels is not None:
-            row[0] = frame.packet.channels[:count].clip(0, 1)
-            if frame.packet.solved and (
-                merger := frame.recipe.setup(frame.performer, "webcam").merger
-            ):
-                merger.overlay(row[0], frame.packet.solved)
-        row[1] = frame.pose[:count]
-    last = frames[-1]
-    return {
-        "performer": last.performer,
-        "times": [frame.time / SECOND for frame in frames],
-        "weights": rows.tobytes(),
-        "layout": last.recipe.layout,
-        "values": last.values.tobytes(),
-        "head": last.head,
-    }
+    def _detail(self, poses: list[Pose]) -> Document:
+        width = len(WEIGHTS)
+        rows = np.zeros((len(poses), 2, width), "<f4")
+        for row, pose in zip(rows, poses, strict=True):
+            if (seen := pose.observation) and seen.channels is not None:
+                row[0] = seen.channels[:width].clip(0, 1)
+                pose.recipe.setup(pose.performer, pose.source).overlay(row[0], seen.estimate)
+            row[1] = pose.channels[:width]
+        last = poses[-1]
+        return {
+            "performer": last.performer,
+            "times": [pose.time / SECOND for pose in poses],
+            "weights": rows.tobytes(),
+            "layout": self._layout.id,
+            "values": self._layout.values(last),
+            "head": last.head,
+        }

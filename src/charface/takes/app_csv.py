@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from charface.engine.events import SECOND, Datagram
+from charface.engine.events import SECOND, Packet
 from charface.errors import CharfaceError
-from charface.face.channels import RAW, WEIGHTS, Floats, opposite
-from charface.inputs.livelink import FrameTime, Packet, encode
+from charface.face.channels import RAW, WEIGHTS, opposite
+from charface.face.observation import Observation, Timecode
+from charface.geometry.arrays import Floats
+from charface.inputs.livelink import as_packet
 
 # The app's name for each channel. It labels two pairs of columns the wrong way round.
 _CROSSED = ("JawLeft", "JawRight", "MouthLeft", "MouthRight")
@@ -45,7 +47,7 @@ class AppCsv:
         self._subject = self._subject.encode(errors="replace").decode()
         self._base = self._find_base(list(islice(self._rows(), _ROWS_TO_FIND_THE_BASE)))
 
-    def events(self) -> Iterator[Datagram]:
+    def events(self) -> Iterator[Packet]:
         base, days, before = self._base, 0, 0.0
         for row in self._rows():
             seconds = row.second + (row.frame + row.subframe) / base
@@ -57,12 +59,12 @@ class AppCsv:
                 raise self._fault(row.line, f"frame {row.frame} cannot be in a {base} fps timecode")
             before = seconds
             frame = (days * _DAY + row.second) * base + row.frame
-            time = FrameTime(frame % 2**31, row.subframe, base, 1)
-            packet = Packet(b"csv", self._subject, time, row.channels)
-            yield Datagram(round((days * _DAY + seconds) * SECOND), "file", encode(packet))
+            timecode = Timecode(frame % 2**31, row.subframe, base, 1)
+            seen = Observation(b"csv", self._subject, row.channels, timecode)
+            yield as_packet(round((days * _DAY + seconds) * SECOND), "file", seen)
 
     def _find_base(self, rows: list[_Row]) -> int:
-        """The file does not state how many frames its timecode counts to a second."""
+        """Infer how many frames the timecode counts to a second, which the file does not state."""
         if not rows:
             raise CharfaceError(f"{self.path} has a header but no rows")
         highest = max(row.frame for row in rows)
@@ -148,7 +150,7 @@ def _parse_row(line: int, cells: list[str], timecode: int, columns: dict[int, in
 
 
 def _parse_channels(cells: list[str], timecode: int, columns: dict[int, int]) -> Floats | None:
-    """None for a row with no face: it has a timecode, and at most a count of 0."""
+    """A row's channels. None for one with no face: it has a timecode, and at most a count of 0."""
     channels = np.zeros(len(RAW))
     try:
         channels[list(columns)] = [float(cells[at].replace(",", ".")) for at in columns.values()]

@@ -11,7 +11,7 @@ DESCRIPTION = "take.json"
 
 
 def open_take_folder(folder: Path) -> AppCsv:
-    """A calibrated take has three CSVs. The `_cal` one is what the performer saw."""
+    """Open the folder's CSV. Of a calibrated take's three, `_cal` is what the performer saw."""
     files = {path.name.lower(): path for path in sorted(folder.iterdir())}
     tables = [
         path

@@ -1,5 +1,6 @@
-"""A pcap or pcapng file, read as the datagrams in it that were meant for us."""
+"""A pcap or pcapng file, read as the packets in it that were meant for us."""
 
+import ipaddress
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,11 +8,10 @@ from typing import Any, BinaryIO
 
 import dpkt
 
-from charface.engine.events import SECOND, Datagram
+from charface.engine.events import SECOND, Packet
 from charface.errors import CharfaceError
-from charface.inputs.livelink import VERSION
+from charface.inputs.table import SOURCES
 
-_LIVELINK_PORT = 11111
 _LINK_LAYERS = {
     0: dpkt.loopback.Loopback,
     1: dpkt.ethernet.Ethernet,
@@ -23,7 +23,7 @@ _LINK_LAYERS = {
 _DAMAGE = (dpkt.Error, struct.error, ValueError, IndexError, OverflowError, MemoryError)
 
 
-class Capture:
+class Pcap:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings: list[str] = []
@@ -31,7 +31,7 @@ class Capture:
         with path.open("rb") as file:
             self._open(file)
 
-    def events(self) -> Iterator[Datagram]:
+    def events(self) -> Iterator[Packet]:
         self.warnings = []
         size, count, latest = self.path.stat().st_size, 0, 0
         with self.path.open("rb") as file:
@@ -42,8 +42,8 @@ class Capture:
                     if count % 256 == 0:
                         self.progress = file.tell() / size
                     latest = max(latest, round(seconds * SECOND))  # the wall clock may step back
-                    if datagram := self._datagram(parse, frame, latest):
-                        yield datagram
+                    if packet := self._packet(parse, frame, latest):
+                        yield packet
             except _DAMAGE:
                 self.warnings.append(f"it is cut or damaged: all after packet {count} is missing")
 
@@ -59,7 +59,7 @@ class Capture:
             )
         return frames
 
-    def _datagram(self, parse: Any, frame: bytes, time: int) -> Datagram | None:
+    def _packet(self, parse: Any, frame: bytes, time: int) -> Packet | None:
         try:
             layer = parse(frame)
         except _DAMAGE:
@@ -69,9 +69,15 @@ class Capture:
         if not isinstance(udp, dpkt.udp.UDP):
             return None
         payload = bytes(udp.data)[: max(udp.ulen - 8, 0)]
-        if udp.dport != _LIVELINK_PORT and not payload.startswith(bytes([VERSION, 0, 0])):
+        if not (source := _source_of(payload, udp.dport)):
             return None
         cut = "some packets were cut short when they were captured"
         if len(payload) < udp.ulen - 8 and cut not in self.warnings:
             self.warnings.append(cut)
-        return Datagram(time, "file", payload)
+        return Packet(time, source, str(ipaddress.ip_address(ip.src)), payload)
+
+
+def _source_of(payload: bytes, port: int) -> str | None:
+    """The source whose packets begin like this, or else whose usual port this is."""
+    signed = (s.name for s in SOURCES.values() if s.signature and payload.startswith(s.signature))
+    return next(signed, None) or next((s.name for s in SOURCES.values() if s.port == port), None)

@@ -1,5 +1,6 @@
 """Reads a take piece by piece, and gives up all that is intact in a damaged one."""
 
+import contextlib
 import struct
 import zlib
 from collections.abc import Iterator
@@ -15,20 +16,24 @@ from mcap.stream_reader import breakup_chunk
 
 from charface import __version__
 from charface.documents import require_version
-from charface.engine.events import SECOND, Datagram, Event, Restore, Retune, Sighting
-from charface.engine.recipe import REVISION
+from charface.engine.events import SECOND, Event, Packet, Retune
 from charface.errors import CharfaceError
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,
     MAGIC,
     MAX_CHUNK_BYTES,
+    PACKETS_CHANNEL,
+    REVISION,
     TAKE_VERSION,
     WEBCAM_CHANNEL,
-    Note,
+    Envelope,
     Opening,
+    origin_of,
     unpack_note,
 )
+from charface.takes.recipes import RecipeReader
+from charface.webcam.source import webcam_packet
 
 # Every chunk has this in its header, with the sizes and the checksum on either side. Finding
 # chunks by it, and not by the length of the record before, is what gets past damage.
@@ -42,7 +47,7 @@ _RECORDS_TO_FIND_THE_OPENING = 50_000
 
 
 class TakeReader:
-    """`warnings` is complete once `events` has run to its end."""
+    """A take as a `Recording`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,7 +58,7 @@ class TakeReader:
             self._size = size = file.seek(0, 2)
             file.seek(max(size - len(MAGIC), 0))
             self.ended_cleanly = size > len(MAGIC) and file.read() == MAGIC
-            self.opening = self._find_opening(file)
+            self.opening = self._find_opening(file, RecipeReader(path))
             # Another program's MCAP has a whole header. A damaged take may have only its chunks.
             beheaded = not start.startswith(MAGIC + b"\x01") and next(_records(file), None)
         if not (self.opening or b"charface" in start or beheaded):
@@ -61,28 +66,31 @@ class TakeReader:
             raise CharfaceError(f"Cannot read {path}: {cause}")
 
     def events(self) -> Iterator[Event]:
-        """In the order that the daemon handled them. Times are nanoseconds since 1970."""
+        """The events, in the order that the daemon handled them, in nanoseconds since 1970."""
         self.warnings = []
         if self.opening is None:
             self._warn("its settings are missing, so the present ones are used")
         else:
-            if self.opening.revision != REVISION:
+            if self.opening.revision > REVISION:
                 self._warn(
                     f"it was recorded by charface {self.opening.charface}, and {__version__} "
                     "processes differently: the result will not be exactly the live one"
                 )
             yield Retune(self.opening.time, self.opening.recipe)
-            yield Restore(self.opening.time, self.opening.performers)
+            yield self.opening.state
         with self.path.open("rb") as file:
             yield from self._read_events(file)
 
     def _read_events(self, file: BinaryIO) -> Iterator[Event]:
-        senders: dict[int, str] = {}
+        recipes = RecipeReader(self.path)
+        self._find_opening(file, recipes)  # changes start from its recipe
+        senders: dict[int, tuple[str, str]] = {}
         expected = 1
         start = last = self.opening.time if self.opening else 0
         for record in _records(file):
             if isinstance(record, Channel):
-                senders[record.id] = record.metadata.get("sender", "")
+                sender = record.metadata.get("sender", "")
+                senders[record.id] = sender, record.metadata.get("origin", origin_of(sender))
             if not isinstance(record, Message) or record.sequence < expected:
                 continue
             time = max(record.log_time, last)  # as written they never go back
@@ -96,11 +104,12 @@ class TakeReader:
                 self.progress = file.tell() / self._size
             expected, last = record.sequence + 1, time
             if record.channel_id >= FIRST_LIVELINK_CHANNEL:
-                yield Datagram(time, senders.get(record.channel_id, "unknown"), record.data)
+                sender, origin = senders.get(record.channel_id, ("unknown", ""))
+                yield Packet(time, "livelink", sender, record.data, origin)
             elif record.channel_id == WEBCAM_CHANNEL:
-                yield Sighting(time, record.data)
-            elif (note := self._note(record)) and not isinstance(note, Opening):
-                yield note._replace(time=time)
+                yield webcam_packet(time, record.data)
+            elif (event := self._unpack(record, time, recipes)) and not isinstance(event, Opening):
+                yield event
         ending = f"{(last - start) / SECOND:.2f} s"
         if not self.ended_cleanly:
             self.warnings.append(
@@ -109,21 +118,24 @@ class TakeReader:
         elif len(file.read(_FOOTER_BYTES + 1)) > _FOOTER_BYTES:
             self.warnings.append(f"its end is damaged: anything after {ending} is missing")
 
-    def _find_opening(self, file: BinaryIO) -> Opening | None:
+    def _find_opening(self, file: BinaryIO, recipes: RecipeReader) -> Opening | None:
         for record in islice(_records(file), _RECORDS_TO_FIND_THE_OPENING):
-            if isinstance(record, Message) and isinstance(note := self._note(record), Opening):
-                return note
+            if isinstance(record, Message) and record.sequence == 0:
+                note = self._unpack(record, record.log_time, recipes)
+                if isinstance(note, Opening):
+                    return note
         return None
 
-    def _note(self, message: Message) -> Note | None:
-        if message.channel_id != EVENTS_CHANNEL:
-            return None
-        try:
-            document = msgpack.unpackb(message.data)
-            require_version(document, TAKE_VERSION, self.path)
-            return unpack_note(message.log_time, document, self.path)
-        except (ValueError, TypeError, KeyError, AttributeError):
-            return None  # another program's MCAP
+    def _unpack(self, message: Message, time: int, recipes: RecipeReader) -> Opening | Event | None:
+        """What a msgpack message holds. None if it is another program's, or a later release's."""
+        with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
+            if message.channel_id == PACKETS_CHANNEL:
+                return Packet(time, **dict(Envelope(**msgpack.unpackb(message.data))))
+            if message.channel_id == EVENTS_CHANNEL:
+                document = msgpack.unpackb(message.data)
+                require_version(document, TAKE_VERSION, self.path)
+                return unpack_note(time, document, recipes)
+        return None
 
     def _warn(self, warning: str) -> None:
         if len(self.warnings) < _MAX_WARNINGS:

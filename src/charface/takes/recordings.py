@@ -11,6 +11,7 @@ from charface.takes.app_folder import DESCRIPTION, open_take_folder
 from charface.takes.format import MAGIC
 from charface.takes.reader import TakeReader
 from charface.webcam import video
+from charface.webcam.job import WebcamSettings
 
 _SUFFIXES = (".mcap", ".csv", ".pcap", ".pcapng", *video.SUFFIXES)
 _CAPTURE_MAGICS = {
@@ -28,7 +29,8 @@ class Recording(Protocol):
     def events(self) -> Iterator[Event]: ...
 
 
-def open_recording(path: Path) -> Recording:
+def open_recording(path: Path, webcam: WebcamSettings | None = None) -> Recording:
+    """Open `path` by what it holds. `webcam` says how a video is to be tracked."""
     if path.is_dir():
         return open_take_folder(path)
     with path.open("rb") as file:
@@ -38,11 +40,11 @@ def open_recording(path: Path) -> Recording:
     if start == MAGIC or path.suffix.lower() == ".mcap":
         return TakeReader(path)
     if start[:4] in _CAPTURE_MAGICS or path.suffix.lower().startswith(".pcap"):
-        from charface.takes.pcap import Capture  # dpkt is slow to import
+        from charface.takes.pcap import Pcap  # dpkt is slow to import
 
-        return Capture(path)
+        return Pcap(path)
     if path.suffix.lower() in video.SUFFIXES or start[4:] == b"ftyp":
-        return video.Video(path)
+        return video.Video(path, webcam)
     if start.startswith(b"PK\x03\x04"):
         raise CharfaceError(f"{path} is a zip or a workbook. Unzip the take, or save it as CSV.")
     return AppCsv(path)

@@ -5,11 +5,12 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from io import FileIO
 from pathlib import Path
 
-from charface.engine.events import Event, Input
+from charface.engine.events import Event, Packet
 from charface.errors import CharfaceError
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening
@@ -18,7 +19,6 @@ from charface.takes.names import create_take
 # A kill loses what came since the last write. Shorter chunks would compress worse.
 _WRITE_EVERY = 0.15
 _STALLED_AFTER = 2.0
-_CHUNK_BYTES = 2**20
 MAX_BACKLOG_BYTES = 100 * 2**20
 
 
@@ -28,7 +28,7 @@ class TakeWriter:
     def __init__(self, folder: Path, opening: Opening, clock_offset: int) -> None:
         self.opened: Future[tuple[Path, int]] = Future()  # the file and the take's number
         self.finished: Future[None] = Future()
-        self.dropped = 0  # datagrams that found the backlog full
+        self.dropped = 0  # packets that found the backlog full
         self._queue: deque[tuple[int, Event]] = deque()
         self._numbered = 0
         self._bytes_in = self._bytes_out = 0  # each is written by one thread only
@@ -40,7 +40,7 @@ class TakeWriter:
 
     def put(self, event: Event) -> None:
         self._numbered += 1
-        if isinstance(event, Input) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
+        if isinstance(event, Packet) and self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             self.dropped += 1
             return
         self._bytes_in += cost(event)
@@ -51,7 +51,7 @@ class TakeWriter:
         self._closing.set()
 
     def wait(self) -> Path:
-        """The file, once it is finished."""
+        """Wait a few seconds for the take to be finished, and give its file."""
         if wait([self.finished], _STALLED_AFTER + 1).not_done:
             raise CharfaceError(f"Recording has stopped. {self.problem() or 'The disk is slow'}.")
         return self.opened.result()[0]
@@ -84,20 +84,19 @@ class TakeWriter:
             while not closing:
                 closing = self._closing.wait(_WRITE_EVERY)
                 self._progressed = time.monotonic()
-                while batch := self._next_batch():
-                    self._write(file, encoder.chunk(batch))
+                while chunk := encoder.chunk(self._waiting()):
+                    self._write(file, chunk)
                     if len(self._queue) < 100 and not closing:
                         break  # the rest came during the write; it waits for the next chunk
             self._write(file, encoder.finish())
             os.fsync(file.fileno())
         self.finished.set_result(None)
 
-    def _next_batch(self) -> list[tuple[int, Event]]:
-        batch, limit = [], self._bytes_out + _CHUNK_BYTES
-        while self._queue and self._bytes_out < limit:
-            batch.append(self._queue.popleft())
-            self._bytes_out += cost(batch[-1][1])
-        return batch
+    def _waiting(self) -> Iterator[tuple[int, Event]]:
+        while self._queue:
+            numbered = self._queue.popleft()
+            self._bytes_out += cost(numbered[1])
+            yield numbered
 
     def _write(self, file: FileIO, data: bytes) -> None:
         while data:
@@ -110,5 +109,5 @@ class TakeWriter:
 
 
 def cost(event: Event) -> int:
-    """Roughly the bytes that `event` takes, in memory or in a chunk."""
-    return 250 + len(event.data) if isinstance(event, Input) else 20_000
+    """Roughly the bytes that `event` takes in memory."""
+    return 250 + len(event.data) if isinstance(event, Packet) else 20_000

@@ -1,19 +1,54 @@
-"""Mappings for a particular rig: the shipped one fitted to it, or a new one from Epic's poses."""
+"""What is particular to a MetaHuman: the meaning of its axes' names, and mappings for its rig."""
 
+import functools
+import itertools
 import json
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from charface.documents import Document, read_json, validate
 from charface.errors import CharfaceError
-from charface.face.channels import WEIGHTS, axis_region
+from charface.face.channels import WEIGHTS
 from charface.rig import Rig
 from charface.rig.board import MEANINGS, RAW_PREFIX, rows_by_raw
 from charface.targets.mapping import AXIS_NAME, Mapping
 
 _LEAST_WEIGHT = 0.05  # smaller ones are artefacts of sampling the poses
+
+# The first pattern that fits decides.
+_REGION_BY_AXIS = {
+    "[sS]ticky|pupil|parallelLook|lashes|_ear_|_neck_|_tongue_|_teeth": None,
+    r"_eye\.": "gaze",
+    "cheekRaise|faceScrunch|Blow": "cheeks",
+    "_eye_": "eyes",
+    "_brow_": "brows",
+    "_nose": "nose",
+    "_mouth|_[cC]hin": "mouth",
+    "_jaw": "jaw",
+}
+
+
+@functools.lru_cache(maxsize=4096)
+def axis_region(axis: str) -> str | None:
+    """The region of a face-board axis. None for one that landmarks cannot show."""
+    return next((name for sign, name in _REGION_BY_AXIS.items() if re.search(sign, axis)), None)
+
+
+def select_extras(
+    regions: Collection[str], mirrored: bool, extras: dict[str, float]
+) -> dict[str, float]:
+    """Those amounts of axes that lie in `regions`, with left and right swapped if `mirrored`."""
+    kept = ((axis, amount) for axis, amount in extras.items() if axis_region(axis) in regions)
+    return dict(itertools.starmap(_in_a_mirror, kept) if mirrored else kept)
+
+
+def _in_a_mirror(axis: str, amount: float) -> tuple[str, float]:
+    if re.search(r"_C_.*(\.tx|lipShift)", axis):  # those in the middle that go sideways
+        return axis, -amount
+    return axis.replace("_L_", "_R_") if "_L_" in axis else axis.replace("_R_", "_L_"), amount
 
 
 class Fitted(NamedTuple):

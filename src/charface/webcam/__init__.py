@@ -1,1 +1,4 @@
-"""The webcam tracker. It runs in a process of its own: only that imports MediaPipe and OpenCV."""
+"""The webcam: a tracker finds landmarks in pictures, and an estimator reads channels from them.
+
+Trackers run only in child processes: the worker, the probe and those of `charface bind`.
+"""

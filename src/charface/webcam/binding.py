@@ -32,10 +32,13 @@ class Binding(NamedTuple):
     responses: Array  # (halves of axes, 1434): what MediaPipe sees of each; 0 if nothing
     drift: Array  # (6, 1434): what it sees when a still face turns
     modes: Array  # (k, 1434): its remaining errors, one standard deviation of each
+    tracker: str = "mediapipe"  # the first release stored neither this nor the model
+    model: str = ""  # its file's SHA-256
 
 
-def fingerprint(dna: Path) -> str:
-    with dna.open("rb") as file:
+def fingerprint(path: Path) -> str:
+    """A file's SHA-256."""
+    with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -44,7 +47,7 @@ def cache_path(dna: Path) -> Path:
 
 
 def binding_for(rig: Rig) -> Binding:
-    """For the demo head, the one that ships. For any other, the cached one."""
+    """Load a head's binding: the one that ships for the demo head, and else the cached one."""
     path, wanted = cache_path(rig.path), fingerprint(rig.path)
     if wanted == fingerprint(DEMO_HEAD):
         return load_binding(_SHIPPED)
@@ -77,12 +80,15 @@ def load_binding(path: Path) -> Binding:
             width = 3 * LANDMARKS
             shapes = {"shares": (LANDMARKS, 3), "rest": (LANDMARKS, 3), "stability": (LANDMARKS,)}
             shapes |= {"responses": (-1, width), "drift": (6, width), "modes": (-1, width)}
-            arrays = {
+            arrays: Any = {
                 name: np.asarray_chkfinite(archive[name], "f4").reshape(shape)
                 for name, shape in shapes.items()
             }
             vertices = archive["vertices"].astype(np.intp).reshape(LANDMARKS, 3)
-            return Binding(str(archive["dna"]), int(archive["mesh"]), vertices, **arrays)
+            made_by: Any = {
+                key: str(archive[key]) for key in ("tracker", "model") if key in archive
+            }
+            return Binding(str(archive["dna"]), int(archive["mesh"]), vertices, **arrays, **made_by)
     except CharfaceError:
         raise
     except Exception:  # zipfile and NumPy's header parser have a dozen ways to fail

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 
 from charface.errors import CharfaceError
-from charface.webcam.job import Job
+from charface.webcam.job import CannotOpen, Job
 
 BACKENDS = {
     "auto": cv2.CAP_ANY,
@@ -20,7 +20,7 @@ BACKENDS = {
 _STREAM_PATIENCE_MS = 5000
 
 
-class Shot(NamedTuple):
+class Picture(NamedTuple):
     number: int
     seconds: float
     captured: int  # nanoseconds on the daemon's clock
@@ -48,13 +48,13 @@ class Camera:
             hint = "It may be unplugged or in use; 'charface cameras' lists what is there"
             hint = hint if job.is_camera else "Check its address"
             hint = "It is damaged, or not a video" if job.is_file else hint
-            raise CharfaceError(f"Cannot open {job.label}. {hint}")
+            raise CannotOpen(f"Cannot open {job.label}. {hint}")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         fps = self._capture.get(cv2.CAP_PROP_FPS)
-        self.fps = fps if 1 <= fps <= 1000 and "://" not in job.source else job.fps or 30.0
+        self.fps = fps if 1 <= fps <= 1000 and "://" not in job.source else job.fps
         self.length = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
 
-    def shots(self) -> Iterator[Shot]:
+    def pictures(self) -> Iterator[Picture]:
         """Every picture. A file that plays live is paced by its own timestamps."""
         job, number, seconds, began = self._job, 0, -1.0, None
         while (read := self._capture.read())[0]:
@@ -68,31 +68,31 @@ class Camera:
                 time.sleep(max(began + seconds - time.perf_counter(), 0) * job.live)
             else:
                 seconds = time.perf_counter()
-            yield Shot(number, seconds, time.perf_counter_ns(), read[1])
+            yield Picture(number, seconds, time.perf_counter_ns(), read[1])
         if not job.is_file:
             raise CharfaceError(f"No more pictures come from {job.label}. It may be unplugged")
 
 
-def thumbnail(shot: Shot) -> bytes:
+def thumbnail(picture: Picture) -> bytes:
     """A JPEG, 400 pixels on its longer side."""
-    scale = 400 / max(shot.image.shape)
-    return cv2.imencode(".jpg", cv2.resize(shot.image, None, fx=scale, fy=scale))[1].tobytes()
+    scale = 400 / max(picture.image.shape)
+    return cv2.imencode(".jpg", cv2.resize(picture.image, None, fx=scale, fy=scale))[1].tobytes()
 
 
-def newest(shots: Iterator[Shot], also: Callable[[Shot], None]) -> Iterator[Shot]:
-    """Reads on in a thread, so a slow consumer skips pictures. `also` sees them all."""
-    latest: list[Shot] = []
+def newest(pictures: Iterator[Picture], also: Callable[[Picture], None]) -> Iterator[Picture]:
+    """Give only the newest picture each time: a thread reads on. `also` sees them all."""
+    latest: list[Picture] = []
     ending: list[Exception | None] = []
     changed = threading.Condition()
 
     def read() -> None:
         failure = None
         try:
-            for shot in shots:
+            for picture in pictures:
                 with changed:
-                    latest[:] = [shot]
+                    latest[:] = [picture]
                     changed.notify()
-                also(shot)
+                also(picture)
         except Exception as error:
             failure = error
         with changed:
@@ -105,7 +105,7 @@ def newest(shots: Iterator[Shot], also: Callable[[Shot], None]) -> Iterator[Shot
             changed.wait_for(lambda: latest or ending)
             if not latest:
                 break
-            shot = latest.pop()
-        yield shot
+            picture = latest.pop()
+        yield picture
     if ending[0]:
         raise ending[0]

@@ -1,11 +1,14 @@
 """Corrections for the ways in which MediaPipe misreads a face. They work in place."""
 
-from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
-from charface.face.channels import GAZE_PAIRS, SIDES, SLOT, Floats
+from charface.face.channels import GAZE_PAIRS, SIDES, SLOT
 from charface.face.derived import smoothstep
+from charface.face.source import Amount, Corrections
+from charface.geometry.arrays import Floats
 
 _LEFT, _RIGHT = (SLOT[f"EyeBlink{side}"] for side in SIDES)
 _PUCKER, _FUNNEL, _LIP_RATIO = SLOT["MouthPucker"], SLOT["MouthFunnel"], SLOT["MouthClose"]
@@ -16,35 +19,45 @@ _DISTURBED_BY_BLINKS = np.array(
 _LID_SETTLES = 0.3  # seconds until lowered lids count as a look down, not a blink
 
 
-def sort_out_blinks(channels: Floats) -> None:
-    """A small difference between the eyes is noise, and a large one is an understated wink."""
-    mean, half = (channels[_LEFT] + channels[_RIGHT]) / 2, (channels[_LEFT] - channels[_RIGHT]) / 2
-    half *= 0.5 + 1.2 * smoothstep((abs(half) - 0.04) / 0.14)
-    channels[_LEFT], channels[_RIGHT] = min(max(mean + half, 0), 1), min(max(mean - half, 0), 1)
+class ScoreCorrections(Corrections):
+    # Where the scores rest and peak on most faces.
+    ranges: ClassVar[dict[str, tuple[float, float]]] = {
+        **{f"EyeBlink{side}": (0.12, 0.62) for side in SIDES},
+        **{f"EyeSquint{side}": (0.3, 1.3) for side in SIDES},
+        **{f"EyeLookDown{side}": (0.15, 1.15) for side in SIDES},
+        "MouthPucker": (0.1, 1.2),
+    }
+    blink_share = 0.9  # MediaPipe reads each closure differently, and all must shut the eye
 
+    held: Annotated[list[Amount], Field(min_length=10, max_length=10)] | None = None
+    settled: Amount = 0.0  # how shut the lids have lately been
 
-def free_the_lips(channels: Floats) -> None:
-    """Pucker and funnel fire together, so they share one range. Lips that meet cannot part."""
-    if (pout := channels[_PUCKER] + channels[_FUNNEL]) > 1:
-        channels[_PUCKER] /= pout
-        channels[_FUNNEL] /= pout
-    channels[_PARTING] *= 1 - channels[_LIP_RATIO]
-
-
-@dataclass(slots=True)
-class GazeHold:
-    """A closing eye reads as looking down and squinting. So while lids close, the eyes stay put."""
-
-    held: Floats | None = None
-    settled: float = 0.0  # how shut the lids have lately been
+    @staticmethod
+    def measure(channels: Floats) -> None:
+        """Even out a small difference between the eyes, which is noise. Widen a wink."""
+        mean, half = (
+            (channels[_LEFT] + channels[_RIGHT]) / 2,
+            (channels[_LEFT] - channels[_RIGHT]) / 2,
+        )
+        half *= 0.5 + 1.2 * smoothstep((abs(half) - 0.04) / 0.14)
+        channels[_LEFT], channels[_RIGHT] = min(max(mean + half, 0), 1), min(max(mean - half, 0), 1)
 
     def step(self, channels: Floats, seconds: float) -> None:
+        self._hold_the_gaze(channels, seconds)
+        # Pucker and funnel fire together, so they share one range.
+        if (pout := channels[_PUCKER] + channels[_FUNNEL]) > 1:
+            channels[_PUCKER] /= pout
+            channels[_FUNNEL] /= pout
+        channels[_PARTING] *= 1 - channels[_LIP_RATIO]  # lips that meet cannot part
+
+    def _hold_the_gaze(self, channels: Floats, seconds: float) -> None:
+        """Keep the eyes still while the lids close: a closing eye reads as looking down."""
         shut = float(max(channels[_LEFT], channels[_RIGHT]))
         closed = smoothstep((shut - 0.6) / 0.2)
         if self.held is None:
-            self.held, self.settled = np.zeros(len(_DISTURBED_BY_BLINKS)), shut
+            self.held, self.settled = [0.0] * len(_DISTURBED_BY_BLINKS), shut
         hold = max(closed, smoothstep((shut - self.settled - 0.04) / 0.08))
-        self.held = channels[_DISTURBED_BY_BLINKS] * (1 - hold) + self.held * hold
-        channels[_DISTURBED_BY_BLINKS] = self.held
+        held = channels[_DISTURBED_BY_BLINKS] * (1 - hold) + np.array(self.held) * hold
+        channels[_DISTURBED_BY_BLINKS], self.held = held, held.tolist()
         risen = self.settled + (shut - self.settled) * min(seconds / _LID_SETTLES, 1) * (1 - closed)
         self.settled = min(shut, risen)

@@ -15,6 +15,7 @@ _DEBIAN_PACKAGES = {
 
 
 def explain(error: Exception) -> str:
+    """The cause of `error`, with the package to install if a library is missing."""
     if missing := re.search(r"((lib[A-Za-z0-9]+)[\w.-]*\.so[.0-9]*): cannot open", str(error)):
         package = _DEBIAN_PACKAGES.get(missing[2], "the package that holds it")
         return f"The system library {missing[1]} is missing. On Debian or Ubuntu, install {package}"

@@ -1,4 +1,4 @@
-"""The solver on a webcam's pictures, with MediaPipe's scores as its prior.
+"""The estimator "solver": it fits a rig to the landmarks, with the scores as its prior.
 
 Its moves are the mapping's channels, which say how a face's controls go together, and each half
 of an axis alone. The answer is the channels' amounts, and what the lone halves add.
@@ -7,27 +7,22 @@ of an axis alone. The answer is the channels' amounts, and what the lone halves 
 import numpy as np
 from numpy.typing import NDArray
 
+from charface.documents import Document
 from charface.engine.recipe import Recipe
-from charface.face.channels import (
-    SIDES,
-    SLOT,
-    WEBCAM_DEAD,
-    WEIGHTS,
-    Floats,
-    axis_region,
-    opposite,
-    region,
-)
+from charface.face.channels import SIDES, SLOT, WEIGHTS, opposite, region
 from charface.face.derived import smoothstep
 from charface.face.profile import Calibration, unpack_shape
 from charface.geometry.align import align, tilt
+from charface.geometry.arrays import Floats
 from charface.rig import Rig
 from charface.solver.model import LandmarkModel
 from charface.solver.solve import Noise, Prior, Solver
 from charface.targets.mapping import Mapping
+from charface.targets.metahuman import axis_region
 from charface.webcam.binding import Binding
-from charface.webcam.landmarks import Picture, eye_span, picture_channels
+from charface.webcam.landmarks import Landmarks, eye_span
 from charface.webcam.rest import MOUTH_SHAPES, RestFinder
+from charface.webcam.source import SOURCE
 
 _DEVIATION = 0.002  # eye spans
 _CAUCHY_SCALE = 300.0  # as in `Noise`
@@ -69,17 +64,17 @@ _GROUPS = (*_GAZES, *_SINGLES, *_PAIRS)
 _MEMBERS = np.array([[name in group for name in WEIGHTS] for group in _GROUPS])
 _PAIRED = slice(-len(_PAIRS), None)
 _PRESSES = np.array([group[0].startswith("MouthPress") for group in _GROUPS])
-_DEAD = np.array([group[0].startswith(WEBCAM_DEAD) for group in _GROUPS])
+_DEAD = np.array([group[0].startswith(SOURCE.dead) for group in _GROUPS])
 _JAW = _GROUPS.index(("JawOpen",))
 _PUFF = _GROUPS.index(("CheekPuff",))
 _SIDEWAYS = [_GROUPS.index((f"Mouth{side}",)) for side in SIDES]
 
 
 class FaceSolver:
-    """Solves one performer, picture after picture. A new `finder` takes their rest anew."""
+    """Solves one performer, picture after picture."""
 
     def __init__(self, rig: Rig, binding: Binding, mapping: Mapping) -> None:
-        self.mapping, self.finder, self.performer = mapping, RestFinder(), ""
+        self._mapping = mapping
         self._template, self._stability = (
             binding.rest.astype(float),
             binding.stability.astype(float),
@@ -104,28 +99,25 @@ class FaceSolver:
 
     def _lone_halves(self) -> NDArray[np.bool_]:
         """Mark the halves that may move alone: not those that are derived, or are a channel."""
-        rig, derived = self._model.rig, self.mapping.derived
+        rig, derived = self._model.rig, self._mapping.derived
         press = sum(rig.gui_of(derived.get(f"LidPress{side}", {})) for side in SIDES)
         taken = (press + self._seal + self._constants)[self._model.axis] != 0
         taken |= self._blends[np.count_nonzero(self._blends, axis=1) == 1].any(axis=0)
         regions = [axis_region(rig.gui_names[axis]) for axis in self._model.axis]
         return np.asarray(~taken & [name not in (None, "gaze") for name in regions])
 
-    def step(self, picture: Picture, recipe: Recipe) -> Picture:
-        """`picture` with its solution, if it has a face."""
-        points, raw = picture.points(), picture_channels(picture)
-        if points is None or raw is None:
-            return picture
-        self.performer, setup = picture.performer, recipe.setup(picture.performer, "webcam")
-        assert setup.calibration
-        seconds, self._last_seconds = picture.seconds - self._last_seconds, picture.seconds
+    def step(self, seen: Landmarks, recipe: Recipe, finder: RestFinder) -> Document:
+        """Solve a picture that has a face. A new `finder` takes the performer's rest anew."""
+        points, raw, setup = seen.points(), seen.channels(), recipe.setup(seen.performer, SOURCE)
+        assert points is not None and raw is not None and setup.calibration  # noqa: PT018
+        seconds, self._last_seconds = seen.seconds - self._last_seconds, seen.seconds
         if not 0 < seconds < _GAP:
             self._solver.forget()
         try:
-            self._keep_rest(picture, recipe, setup.calibration)
+            self._keep_rest(seen, recipe, setup.calibration, finder)
             facing, turn = align(points, self._template, self._stability)
         except np.linalg.LinAlgError as error:
-            return picture._replace(solved={"fault": str(error)})
+            return {"fault": str(error)}
         stillness = self._stillness(facing) if setup.cutoffs else 0.0
         turned = float(np.hypot(*(tilt(turn) - self._rest_tilt)[:2]))
         scores = setup.calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 1)
@@ -138,22 +130,24 @@ class FaceSolver:
             steadiness=_STEADINESS * stillness / max(seconds, 0.004),
         )
         if not solution.fault:
-            self._good_seconds = picture.seconds
-        lasting = not 0 <= picture.seconds - self._good_seconds < _HELD_FOR
+            self._good_seconds = seen.seconds
+        lasting = not 0 <= seen.seconds - self._good_seconds < _HELD_FOR
         answer = {} if lasting else self._by_name(solution.amounts, scores)
-        return picture._replace(solved=answer | {"fault": solution.fault})
+        return answer | {"fault": solution.fault}
 
-    def _keep_rest(self, picture: Picture, recipe: Recipe, calibration: Calibration) -> None:
+    def _keep_rest(
+        self, seen: Landmarks, recipe: Recipe, calibration: Calibration, finder: RestFinder
+    ) -> None:
         """Give the solver the performer's rest shape: the profile's, or else the finder's."""
-        if self._rest_from == (calibration, self.finder):
+        if self._rest_from == (calibration, finder):
             return
-        profile = recipe.profile_for(picture.performer, "webcam")
+        profile = recipe.profile_for(seen.performer, SOURCE.name)
         scores, expression = np.zeros((2, len(WEIGHTS)))
         if profile and profile.rest_shape:
             shape, final = unpack_shape(profile.rest_shape), True
         else:
-            self.finder.add(picture)
-            (shape, raw), final = self.finder.rest(), self.finder.done
+            finder.add(seen)
+            (shape, raw), final = finder.rest(), finder.done
             scores = calibration.rescale(raw)[: len(WEIGHTS)].clip(0, 0.9)
             for slot in MOUTH_SHAPES:  # someone who talks from the start may never rest
                 expression[slot] = scores[slot] * smoothstep((scores[slot] - 0.1) / 0.1)
@@ -163,7 +157,7 @@ class FaceSolver:
         self._rest_tilt = tilt(turn)  # a camera set low sees even the rest with some drift
         self._solver.rest = shape - moved - (self._rest_tilt @ self._drift).reshape(-1, 3)
         self._resting_scores = scores - expression
-        self._rest_from = (calibration, self.finder) if final else None
+        self._rest_from = (calibration, finder) if final else None
 
     def _stillness(self, points: Floats) -> float:
         """How still the face is since the last picture, from 1 down to 0 once it moves."""

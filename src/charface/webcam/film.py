@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from charface.webcam.camera import Shot
+from charface.webcam.camera import Picture
 
 _BACKLOG = 60  # pictures; beyond it a slow disk costs pictures, not tracking
 
@@ -20,15 +20,15 @@ class Film:
     def __init__(self, fps: float, warn: Callable[[str], None]) -> None:
         self._path: str | None = None
         self._fps, self._warn = fps, warn
-        self._queue: queue.Queue[tuple[str | None, Shot] | None] = queue.Queue(_BACKLOG)
+        self._queue: queue.Queue[tuple[str | None, Picture] | None] = queue.Queue(_BACKLOG)
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def add(self, shot: Shot, path: str | None) -> None:
+    def add(self, picture: Picture, path: str | None) -> None:
         """With no path, nothing is being saved."""
         if path or self._path:
             with contextlib.suppress(queue.Full):
-                self._queue.put_nowait((path, shot))
+                self._queue.put_nowait((path, picture))
                 self._path = path
 
     def close(self) -> None:
@@ -38,26 +38,26 @@ class Film:
 
     def _run(self) -> None:
         current, writer, began, written = None, None, 0.0, 0
-        for path, shot in iter(self._queue.get, None):
+        for path, picture in iter(self._queue.get, None):
             if path != current:
                 if writer:
                     writer.release()
-                writer = self._open(Path(path), shot) if path else None
-                current, began, written = path, shot.seconds, 0
+                writer = self._open(Path(path), picture) if path else None
+                current, began, written = path, picture.seconds, 0
             # The file's rate is fixed, so pictures are repeated or left out to keep its time true.
-            while writer and written <= round((shot.seconds - began) * self._fps):
-                writer.write(shot.image)
+            while writer and written <= round((picture.seconds - began) * self._fps):
+                writer.write(picture.image)
                 written += 1
         if writer:
             writer.release()
 
-    def _open(self, wanted: Path, shot: Shot) -> cv2.VideoWriter:
+    def _open(self, wanted: Path, picture: Picture) -> cv2.VideoWriter:
         """A tracker that restarts in mid-take makes a second file."""
         paths = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
         path = next(path for path in paths if not path.exists())
         codec = cv2.VideoWriter.fourcc(*"mp4v")
         writer = cv2.VideoWriter(
-            str(path), cv2.CAP_FFMPEG, codec, self._fps, shot.image.shape[1::-1]
+            str(path), cv2.CAP_FFMPEG, codec, self._fps, picture.image.shape[1::-1]
         )
         if not writer.isOpened():
             self._warn(f"The video cannot be saved as {path.name}")

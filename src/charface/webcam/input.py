@@ -1,91 +1,127 @@
-"""Keeps a tracker running, and hands its sightings to the daemon's loop."""
+"""The webcam as the daemon's input: it keeps a worker running, and passes on its packets."""
 
 import contextlib
 import logging
+import math
 import queue
 import socket
 import threading
 import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from charface.documents import Document
+from charface.edges import CHORES_EVERY, Input, Problem, clock
+from charface.engine.events import Event, Packet, Recentre, Retune
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.webcam.job import Job
-from charface.webcam.landmarks import Picture
-from charface.webcam.process import TrackerProcess
+from charface.face.tuning import SCORES, SOLVER
+from charface.webcam.job import CannotOpen, Job, Orders
+from charface.webcam.landmarks import Landmarks
+from charface.webcam.process import Worker
+from charface.webcam.source import SOURCE, webcam_packet
 
 log = logging.getLogger("charface")
 
-_Orders = tuple[str | None, bool, Recipe, int]  # the film, previews, and what the solver needs
-
 SOLVING_HINT = "Solving the webcam. Unless it is calibrated, rest your face for its first second."
 
-_RETRY_AFTER = 1.0  # seconds
-_HUNG_AFTER, _HUNG_AT_START_AFTER = 10.0, 60.0
+# Seconds
+_RETRY_AFTER = 1.0
+_HUNG_AFTER = 10.0
+_HUNG_AT_START_AFTER = 60.0
 
 
-class Webcam:
-    """`wakeup` becomes readable when there is something to `collect`."""
+class WebcamInput(Input):
+    """A thread supervises the worker, and wakes the loop through a socket pair."""
 
-    def __init__(self, job: Job, dna: str, recipe: Recipe) -> None:
-        self.problem: str | None = None
-        self.unsolved: str | None = None
-        self.performer, self.recentrings, self._dna = job.performer, 0, dna
-        self.wakeup, self._bell = socket.socketpair()
-        self._sightings: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._job = job
-        self._tracker: TrackerProcess | None = None
-        self._orders: _Orders = None, False, recipe, 0
-        self._preview: dict[str, bytes | None] | None = None
-        self._deadline = float("inf")
-        self._hung = False
+    def __init__(
+        self,
+        job: Job,
+        recipe: Recipe,
+        take: Callable[[], Path | None],
+        wants_previews: Callable[[int], bool],
+        show_preview: Callable[[Document], None],
+    ) -> None:
+        """`take` gives the file that is being recorded, if any."""
+        self._job, self._take = job, take
+        self._wants_previews, self._show_preview = wants_previews, show_preview
+        self._face = recipe.tuning.face
+        self._wanted = self._orders = Orders(recipe=self._for_the_estimator(recipe))
+        self._found_rest: tuple[int, bytes | None] = 0, None  # its epoch, and the rest
+        self._problem: str | None = None
+        self._estimator_problem: str | None = None
+        self._wakeup, self._bell = socket.socketpair()
+        self.waits_on, self.due = self._wakeup.fileno(), 0
+        self._arrived: queue.SimpleQueue[bytes | Document] = queue.SimpleQueue()
+        self._worker: Worker | None = None
+        self._deadline, self._hung = math.inf, False
         self._closing = threading.Event()
-        self._lock = threading.Lock()  # a new tracker must not miss new orders, or the close
+        self._lock = threading.Lock()  # a new worker must not miss new orders, or the close
         self._thread = threading.Thread(target=self._supervise, name="webcam", daemon=True)
         self._thread.start()
 
-    def collect(self) -> list[bytes]:
-        return [self._sightings.get() for _ in self.wakeup.recv(64)]
+    def read(self) -> Iterator[Packet]:
+        for _ in self._wakeup.recv(64):
+            if isinstance(message := self._arrived.get(), bytes):
+                yield webcam_packet(clock(), message)
+            else:
+                self._show_preview(message)
 
-    def take_preview(self) -> dict[str, bytes | None] | None:
-        preview, self._preview = self._preview, None
-        return preview
+    def notice(self, event: Event) -> None:
+        """Follow the live recipe. A re-centre or another estimator takes the rest anew."""
+        anew = isinstance(event, Recentre) and event.reaches("", self._job.name)
+        if isinstance(event, Retune) and not event.origin:
+            anew, self._face = event.recipe.tuning.face != self._face, event.recipe.tuning.face
+            self._wanted = self._wanted._replace(recipe=self._for_the_estimator(event.recipe))
+            if anew and self._face == SOLVER:
+                log.info("%s", SOLVING_HINT)
+        self._wanted = self._wanted._replace(epoch=self._wanted.epoch + anew)
 
-    def tend(self, film: Path | None, previews: bool, recipe: Recipe) -> None:
-        """Call this several times a second, with what is wanted besides sightings just now."""
+    def tend(self, now: int) -> Iterable[Event]:
+        """Pass on orders that have changed, and end a worker that hangs."""
+        self.due = now + CHORES_EVERY
+        take = self._take() if self._job.save_video else None
+        film = str(take.with_suffix(".mkv")) if take else None
+        wanted = self._wanted._replace(film=film, previews=self._wants_previews(now))
         with self._lock:
-            wanted = str(film) if film else None, previews, recipe, self.recentrings
-            if self._tracker and wanted != self._orders:
-                self._tracker.tell(self._message(*wanted))
+            if self._worker and wanted != self._orders:
+                self._worker.tell(wanted)
             self._orders = wanted
-            if self._tracker and time.monotonic() > self._deadline:
+            if self._worker and time.monotonic() > self._deadline:
                 self._hung = True
-                self._tracker.kill()
+                self._worker.kill()
+        return ()
+
+    def problems(self) -> list[Problem]:
+        found = (
+            Problem("webcam", self._problem or ""),
+            Problem("estimator", self._estimator_problem or ""),
+        )
+        return [problem for problem in found if problem.text]
 
     def close(self) -> None:
         with self._lock:
             self._closing.set()
-        if tracker := self._tracker:
-            tracker.close()
-        self.wakeup.close()
+        if worker := self._worker:
+            worker.close()
+        self._wakeup.close()
         self._thread.join(5)
         self._bell.close()
 
-    def _message(
-        self, film: str | None, previews: bool, recipe: Recipe, recentrings: int
-    ) -> object:
-        solving = recipe.tuning.solve.enabled
-        return film, previews, (recipe.to_document(), self._dna, recentrings) if solving else None
+    def _for_the_estimator(self, recipe: Recipe) -> Document | None:
+        if recipe.tuning.face == SCORES:
+            return None
+        return recipe.only_for([(self._job.name, SOURCE.name)]).to_document()
 
     def _supervise(self) -> None:
         while not self._closing.is_set():
             try:
                 self._run_once()
             except (CharfaceError, OSError) as error:
-                cause = "The tracker stopped answering" if self._hung else error
-                if self._job.is_file and str(cause).startswith("Cannot open"):
-                    self._report(f"Webcam: {cause}")
+                if self._job.is_file and isinstance(error, CannotOpen):
+                    self._report(f"Webcam: {error}")
                     return
+                cause = "The tracker stopped answering" if self._hung else error
                 self._report(f"Webcam: {cause}. Trying again")
                 self._closing.wait(_RETRY_AFTER)
             else:
@@ -94,36 +130,43 @@ class Webcam:
 
     def _run_once(self) -> None:
         self._deadline, self._hung = time.monotonic() + _HUNG_AT_START_AFTER, False
-        tracker, last, warning = TrackerProcess(self._job), None, None
-        logged = set()
-        with contextlib.closing(tracker):
+        with contextlib.closing(Worker(self._job)) as worker:
             with self._lock:
                 if self._closing.is_set():
                     return
-                self._tracker = tracker
-                tracker.tell(self._message(*self._orders))
+                self._worker, (epoch, rest) = worker, self._found_rest
+                # A restart must not take whatever the face is doing just then for its rest.
+                worker.tell(
+                    self._orders._replace(rest=rest if epoch == self._orders.epoch else None)
+                )
             try:
-                for kind, value in tracker.messages():
-                    self._deadline = time.monotonic() + _HUNG_AFTER
-                    if kind == "picture":
-                        self._sightings.put(last := value)
-                        self._bell.send(b".")
-                        self._report(warning if self._orders[0] else None)
-                    elif kind == "preview":
-                        self._preview = value
-                    elif kind == "unsolved":
-                        self.unsolved = value and f"Not solving: {value}"
-                        if self.unsolved and self.unsolved not in logged:
-                            logged.add(self.unsolved)
-                            log.warning("%s", self.unsolved)
-                    elif kind == "warning":
-                        warning = f"Webcam: {value}"
+                self._relay(worker)
             finally:
-                self._tracker = self.unsolved = None
-                if last and self._job.is_file:  # a restart goes on from there
-                    self._job = self._job._replace(start=Picture.unpack(last).seconds + 1e-6)
+                self._worker = self._estimator_problem = None
+
+    def _relay(self, worker: Worker) -> None:
+        warning, logged = None, set()
+        for kind, value in worker.messages():
+            self._deadline = time.monotonic() + _HUNG_AFTER
+            if kind in ("landmarks", "preview"):
+                self._arrived.put(value)
+                self._bell.send(b".")
+            if kind == "landmarks":
+                self._report(warning if self._orders.film else None)
+                if self._job.is_file:  # a restart goes on from here
+                    start = Landmarks.unpack(value).seconds + 1e-6
+                    self._job = self._job.model_copy(update={"start": start})
+            elif kind == "rest":
+                self._found_rest = value
+            elif kind == "estimator problem":
+                self._estimator_problem = value and f"Not solving: {value}"
+                if value and value not in logged:
+                    logged.add(value)
+                    log.warning("%s", self._estimator_problem)
+            elif kind == "warning":
+                warning = f"Webcam: {value}"
 
     def _report(self, problem: str | None) -> None:
-        if problem != self.problem and not self._closing.is_set():
+        if problem != self._problem and not self._closing.is_set():
             log.warning("%s", problem or "The webcam works again")
-            self.problem = problem
+            self._problem = problem

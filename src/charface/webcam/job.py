@@ -1,25 +1,30 @@
-"""What the tracker process is asked to do."""
+"""The webcam's settings, and what the worker process is told to do."""
 
 import re
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from charface.errors import printable
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from charface.documents import AnyCase, Document, Model, PathText, known_name
+from charface.errors import CharfaceError, printable
+from charface.webcam.trackers import DEFAULT_TRACKER, TRACKERS
 
 
 def is_file(source: str) -> bool:
     return not re.search("^[0-9]{1,4}$|://|^/dev/", source)
 
 
-class Job(NamedTuple):
-    source: str  # a camera's index, a URL or a file
-    model: str
-    performer: str
-    live: bool  # take the newest picture; otherwise every one, as fast as possible
-    width: int = 0
-    height: int = 0
-    fps: float = 0
-    backend: str = "auto"
-    start: float = 0.0  # seconds into a file
+class WebcamSettings(Model):
+    source: Annotated[PathText, BeforeValidator(str)] = ""  # a camera's index, a URL or a file
+    name: str = "Webcam"
+    tracker: Annotated[str, AfterValidator(lambda name: known_name(name, TRACKERS, "tracker"))] = (
+        DEFAULT_TRACKER
+    )
+    width: Annotated[int, Field(ge=64, le=8192)] = 1280
+    height: Annotated[int, Field(ge=64, le=8192)] = 720
+    fps: Annotated[float, Field(ge=1, le=1000)] = 30
+    backend: Annotated[Literal["auto", "msmf", "dshow", "v4l2", "avfoundation"], AnyCase] = "auto"
+    save_video: bool = False
 
     @property
     def is_camera(self) -> bool:
@@ -31,9 +36,33 @@ class Job(NamedTuple):
 
     @property
     def label(self) -> str:
-        """For messages, which every client sees: a URL can hold a password."""
+        """The source, for messages that every client sees: a URL loses its password."""
         if self.is_camera:
             return f"camera {self.source}"
         if self.is_file:
             return printable(self.source, 200)
         return printable(re.sub(r"(?<=//).*@|\?.*", "", self.source), 200)
+
+
+class Job(WebcamSettings):
+    """What stays the same for one run of the worker."""
+
+    source: str
+    model: str  # the face model's path
+    live: bool = False  # take the newest picture; otherwise every one, as fast as possible
+    dna: str = ""  # the estimator's head
+    start: float = 0.0  # seconds into a file
+
+
+class Orders(NamedTuple):
+    """What may change while the worker runs."""
+
+    film: str | None = None  # where to save the pictures
+    previews: bool = False
+    recipe: Document | None = None  # if it names an estimator
+    epoch: int = 0  # it rises whenever the performer's rest is to be taken anew
+    rest: bytes | None = None  # the rest of this epoch, if an earlier run has found it
+
+
+class CannotOpen(CharfaceError):
+    """The camera, stream or file does not open."""

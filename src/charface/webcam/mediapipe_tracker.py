@@ -1,7 +1,7 @@
-"""MediaPipe, following one person, without its hidden smoothing."""
+"""The tracker "mediapipe": its Face Landmarker, kept to one person and without its smoothing."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import mediapipe as mp
@@ -10,7 +10,8 @@ from mediapipe.tasks.python import BaseOptions, vision
 from numpy.typing import NDArray
 
 from charface.errors import CharfaceError
-from charface.webcam.landmarks import SCORES
+from charface.webcam.landmarks import SCORE_NAMES
+from charface.webcam.trackers import Face
 
 # With one face, MediaPipe follows it from picture to picture and never looks for another. But
 # it also filters the landmarks, by our timestamps. Told that hours have passed, it lets all pass.
@@ -18,12 +19,6 @@ STEP_MS = 10_000_000
 _PLACE_KEPT = 3.0  # seconds in which a face somewhere else is taken for somebody else
 
 Box = NDArray[np.float32]  # (2, 2): the top left and bottom right, as shares of the picture
-
-
-class Face(NamedTuple):
-    landmarks: NDArray[np.float32]
-    scores: NDArray[np.float32]
-    matrix: NDArray[np.float32]
 
 
 def create_landmarker(model: str) -> Any:
@@ -41,7 +36,7 @@ def create_landmarker(model: str) -> Any:
         raise CharfaceError(f"{model} is not a face_landmarker.task ({error!s:.100})") from None
 
 
-class Landmarker:
+class MediaPipeTracker:
     def __init__(self, model: str) -> None:
         self._landmarker = create_landmarker(model)
         self._timestamp = 0
@@ -74,7 +69,7 @@ class Landmarker:
         return face
 
     def find_in_still(self, rgb: Any) -> Face | None:
-        """The first look is aimed by the picture before, so it only aims the second."""
+        """The face in an unrelated RGB picture. The first look only aims the second."""
         if self._detect(rgb) is None:
             self._detect(rgb)
         return self._detect(rgb)
@@ -91,7 +86,7 @@ class Landmarker:
         ]
         return Face(
             np.array(points, "<f4").reshape(-1, 3),
-            np.array([scores[name] for name in SCORES], "<f4"),
+            np.array([scores[name] for name in SCORE_NAMES], "<f4"),
             np.array(result.facial_transformation_matrixes[0], "<f4"),
         )
 

@@ -23,7 +23,7 @@ def cached_model() -> Path:
 
 
 def model_at_hand() -> Path | None:
-    """A model that the user names is theirs to choose, so it is not checked."""
+    """The model that CHARFACE_MODEL names, unchecked, or else the cached one if it is genuine."""
     if named := os.environ.get("CHARFACE_MODEL"):
         if not Path(named).is_file():
             raise CharfaceError(f"CHARFACE_MODEL names {named}, which is not a file")

@@ -1,7 +1,7 @@
 """Keeps MediaPipe from reporting usage to Google. It has no switch for that.
 
 Its wheels upload with libcurl on Linux, WinINet on Windows and NSURLSession on macOS. Each is
-stopped for the calling process alone, so only the tracker may call this.
+stopped for the calling process alone, so only a child process that runs a tracker may call this.
 """
 
 import ctypes
@@ -11,7 +11,7 @@ import sys
 
 
 def block_telemetry() -> socket.socket:
-    """Call before importing MediaPipe, and keep the result for as long as it runs."""
+    """Send HTTPS to a dead end. Call it before importing MediaPipe, and keep the result open."""
     dead_end = socket.socket()
     dead_end.bind(("127.0.0.1", 0))  # ours, and never listening: every connection is refused
     proxy = f"127.0.0.1:{dead_end.getsockname()[1]}"

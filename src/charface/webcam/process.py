@@ -1,4 +1,4 @@
-"""One run of the tracker, as its parent sees it."""
+"""One run of the worker process, as its parent sees it."""
 
 import contextlib
 import io
@@ -13,10 +13,10 @@ import msgpack
 
 from charface import children
 from charface.errors import CharfaceError
-from charface.webcam.job import Job
+from charface.webcam.job import CannotOpen, Job, Orders
 
 
-class TrackerProcess:
+class Worker:
     def __init__(self, job: Job) -> None:
         flags = 0
         if sys.platform == "win32":
@@ -33,11 +33,11 @@ class TrackerProcess:
         )
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         threading.Thread(target=self._deliver, daemon=True).start()
-        self.tell(job)
+        self._outbox.put(job.model_dump())
 
-    def tell(self, message: object) -> None:
-        """It never waits, not even for a tracker that has stopped reading."""
-        self._outbox.put(message)
+    def tell(self, orders: Orders) -> None:
+        """Send new orders. This never waits, not even for a worker that has stopped reading."""
+        self._outbox.put(orders)
 
     def _deliver(self) -> None:
         assert self._process.stdin
@@ -48,14 +48,14 @@ class TrackerProcess:
                 pipe.flush()
 
     def messages(self) -> Iterator[tuple[str, Any]]:
-        """Until a file has ended. Anything else that ends it is an error."""
+        """Each kind and value that the worker sends, until a file ends. Any other end raises."""
         assert self._process.stdout
         with self._process.stdout as pipe:
             for kind, value in msgpack.Unpacker(pipe):
                 if kind == "ended":
                     return
-                if kind == "error":
-                    raise CharfaceError(value)
+                if kind in ("error", "cannot open"):
+                    raise (CharfaceError if kind == "error" else CannotOpen)(value)
                 yield kind, value
         raise CharfaceError(f"The tracker crashed (exit status {self._process.wait()})")
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from charface.face.channels import SIDES, SLOT, WEIGHTS, Floats
+from charface.face.channels import RAW, SIDES, SLOT, WEIGHTS
 from charface.geometry.align import align
-from charface.webcam.landmarks import Picture, eye_span, lip_gap, picture_channels
+from charface.geometry.arrays import Floats
+from charface.webcam.landmarks import Landmarks, eye_span, lip_gap
 
 # High scores for these are an expression on any face.
 MOUTH_SHAPES = [SLOT[n] for n in WEIGHTS if n.startswith(("JawOpen", "MouthPuck", "MouthSmile"))]
@@ -35,13 +36,18 @@ def typical_shape(frames: Sequence[Floats]) -> Floats:
 class RestFinder:
     """Finds rest without a calibration: in the first second, or longer if the mouth is busy."""
 
-    def __init__(self) -> None:
-        self.done = False
+    def __init__(self, found: bytes | None = None) -> None:
+        """`found` is what an earlier finder's `pack` gave."""
+        self.done = found is not None
+        self._found = found
         self._frames: list[tuple[float, float, Floats, Floats]] = []
 
-    def add(self, picture: Picture) -> None:
-        """Keep `picture` if it has a face, until `done`."""
-        seconds, points, raw = picture.seconds, picture.points(), picture_channels(picture)
+    def pack(self) -> bytes:
+        return np.concatenate(self.rest(), axis=None).tobytes()
+
+    def add(self, seen: Landmarks) -> None:
+        """Keep `seen` if it has a face, until `done`."""
+        seconds, points, raw = seen.seconds, seen.points(), seen.channels()
         if self.done or points is None or raw is None:
             return
         if self._frames and 0 <= seconds - self._frames[-1][0] < _INTERVAL:
@@ -54,6 +60,9 @@ class RestFinder:
 
     def rest(self) -> tuple[Floats, Floats]:
         """The shape and the raw channels, from the frames with the calmest mouth and open eyes."""
+        if self._found:
+            shape, raw = np.split(np.frombuffer(self._found), [-len(RAW)])
+            return shape.reshape(-1, 3), raw
         _, activities, points, raw = map(np.array, zip(*self._frames, strict=True))
         calm = activities <= max(activities.min() + _ACTIVITY_MARGIN, _RELAXED)
         blinks = raw[:, _BLINKS].max(axis=1)

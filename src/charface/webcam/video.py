@@ -4,34 +4,38 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from charface.engine.events import SECOND, Sighting
-from charface.settings import Webcam
-from charface.webcam.landmarks import Picture
+from charface.documents import Document
+from charface.engine.events import SECOND, Packet
+from charface.webcam.job import Job, WebcamSettings
+from charface.webcam.landmarks import Landmarks
 from charface.webcam.model import download_model, model_at_hand
-from charface.webcam.process import TrackerProcess
+from charface.webcam.process import Worker
+from charface.webcam.source import webcam_packet
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
 
 
 class Video:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, settings: WebcamSettings | None = None) -> None:
         self.path = path
         self.warnings: list[str] = []
         self.progress = 0.0
-        self.settings = Webcam()
+        self._settings = settings or WebcamSettings()
 
-    def events(self) -> Iterator[Sighting]:
+    def events(self) -> Iterator[Packet]:
         self.warnings = []
-        model = model_at_hand() or download_model()
-        job = self.settings.job(model, live=False)._replace(source=str(self.path.absolute()))
-        length = count = 0
-        with contextlib.closing(TrackerProcess(job)) as tracker:
-            for kind, value in tracker.messages():
+        given: Document = {
+            "source": str(self.path.absolute()),
+            "model": str(model_at_hand() or download_model()),
+        }
+        length = number = 0
+        with contextlib.closing(Worker(Job(**dict(self._settings) | given))) as worker:
+            for kind, value in worker.messages():
                 if kind == "length":
                     length = value
-                elif kind == "picture":
-                    count += 1
-                    self.progress = count / max(length, count)
-                    yield Sighting(round(Picture.unpack(value).seconds * SECOND), value)
-        if count < 0.9 * length:  # the count is only the container's estimate
-            self.warnings.append(f"only {count} of about {length} pictures could be read")
+                elif kind == "landmarks":
+                    number += 1
+                    self.progress = number / max(length, number)
+                    yield webcam_packet(round(Landmarks.unpack(value).seconds * SECOND), value)
+        if number < 0.9 * length:  # the count is only the container's estimate
+            self.warnings.append(f"only {number} of about {length} pictures could be read")

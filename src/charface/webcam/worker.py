@@ -1,43 +1,44 @@
-"""The tracker process.
+"""The process that reads a camera, and runs the tracker and the estimator on its pictures.
 
-Standard input brings msgpack: the job, then [the video's path or nil, previews, the solver's
-order] at each change. When it closes, the parent is gone and so is this process. Standard output
-gives [kind, value] pairs: "length", "picture", "preview", "warning" and "unsolved", then "ended"
-or "error".
+Standard input brings msgpack: the `Job`, then `Orders` at each change. When it closes, the parent
+is gone and so is this process. Standard output gives [kind, value] pairs: "length", "landmarks",
+"preview", "warning", "estimator problem" and "rest", and last "ended", "cannot open" or "error".
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgpack
 
 from charface import children
+from charface.webcam.binding import fingerprint
 from charface.webcam.diagnose import explain
-from charface.webcam.estimating_live import LiveSolver
-from charface.webcam.job import Job
-from charface.webcam.landmarks import Picture
+from charface.webcam.estimate_live import LiveEstimator
+from charface.webcam.job import CannotOpen, Job, Orders
+from charface.webcam.landmarks import Landmarks
 from charface.webcam.privacy import block_telemetry
+from charface.webcam.trackers import TRACKERS
 
 Send = Callable[[str, object], None]
 
 _PREVIEW_EVERY = 90_000_000  # nanoseconds
 
 
-class _Orders:
-    """Listens to the parent."""
+class _Listener:
+    """Keeps the parent's newest orders, and ends the process when the parent goes."""
 
-    def __init__(self, messages: Iterator[Any]) -> None:
+    def __init__(self, messages: Iterator[Any], estimator: LiveEstimator) -> None:
         self.film: Any = None
-        self.path: str | None = None
-        self.previews = False
-        self.solver = LiveSolver()
+        self.orders, self.estimator = Orders(), estimator
         threading.Thread(target=self._listen, args=[messages], daemon=True).start()
 
     def _listen(self, messages: Iterator[Any]) -> None:
-        for self.path, self.previews, solve in messages:
-            self.solver.order(solve)
+        for message in messages:
+            self.orders = Orders(*message)
+            self.estimator.order(self.orders)
         self.leave()
 
     def leave(self) -> None:
@@ -46,41 +47,47 @@ class _Orders:
         os._exit(0)  # at once: the main thread may be stuck in a camera's driver
 
 
-def track(job: Job, orders: _Orders, send: Send) -> None:
+def track(job: Job, parent: _Listener, send: Send) -> None:
     # The camera comes first: while it is unplugged, each try is then cheap.
     from charface.webcam.camera import Camera, newest, thumbnail
     from charface.webcam.film import Film
 
     camera = Camera(job)
-    from charface.webcam.mediapipe_tracker import Landmarker
-
-    landmarker = Landmarker(job.model)
-    orders.film = film = Film(camera.fps, lambda warning: send("warning", warning))
+    tracker, model = TRACKERS[job.tracker](job.model), fingerprint(Path(job.model))
+    parent.film = film = Film(camera.fps, lambda warning: send("warning", warning))
 
     send("length", camera.length)
-    shots, number, began, previewed = camera.shots(), None, 0, 0
-    unsolved = None
+    pictures, number, began, previewed = camera.pictures(), None, 0, 0
+    problem = None
     if job.live:
-        orders.solver.obeyed.wait()  # so that it sees the first second, which is its rest
-        shots = newest(shots, lambda shot: film.add(shot, orders.path))
-    for shot in shots:
-        face = landmarker.find(shot.image, shot.seconds)
-        skipped, number = shot.number - (number or shot.number - 1) - 1, shot.number
-        began = began or shot.captured
-        if not job.is_file and shot.captured - began < 10**9:
-            skipped = 0  # they had piled up while MediaPipe was loading
-        height, width = shot.image.shape[:2]
-        arrays: list[Any] = [array.tobytes() for array in face or ()]
-        picture = Picture(
-            job.performer, shot.seconds, skipped, shot.captured, width, height, *arrays
+        parent.estimator.obeyed.wait()  # so that it sees the first second, which is its rest
+        pictures = newest(pictures, lambda picture: film.add(picture, parent.orders.film))
+    for picture in pictures:
+        face = tracker.find(picture.image, picture.seconds)
+        skipped, number = picture.number - (number or picture.number - 1) - 1, picture.number
+        began = began or picture.captured
+        if not job.is_file and picture.captured - began < 10**9:
+            skipped = 0  # they had piled up while the tracker was loading
+        height, width = picture.image.shape[:2]
+        arrays = {key: array.tobytes() for key, array in face._asdict().items()} if face else {}
+        seen = Landmarks(
+            job.name,
+            picture.seconds,
+            skipped,
+            picture.captured,
+            width,
+            height,
+            tracker=job.tracker,
+            model=model,
+            **arrays,
         )
-        send("picture", orders.solver.step(picture).pack())
-        if orders.solver.problem != unsolved:
-            send("unsolved", unsolved := orders.solver.problem)
-        if orders.previews and shot.captured > previewed + _PREVIEW_EVERY:
-            previewed = shot.captured
-            send("preview", {"jpeg": thumbnail(shot), "landmarks": picture.landmarks})
-    landmarker.close()
+        send("landmarks", parent.estimator.step(seen).pack())
+        if parent.estimator.problem != problem:
+            send("estimator problem", problem := parent.estimator.problem)
+        if parent.orders.previews and picture.captured > previewed + _PREVIEW_EVERY:
+            previewed = picture.captured
+            send("preview", {"jpeg": thumbnail(picture), "landmarks": seen.landmarks})
+    tracker.close()
 
 
 def main() -> None:
@@ -94,16 +101,17 @@ def main() -> None:
             channel.flush()
 
     messages = msgpack.Unpacker(children.take_stdin())
-    job, orders = Job(*next(messages)), _Orders(messages)
+    job = Job(**next(messages))
+    parent = _Listener(messages, LiveEstimator(job.dna, lambda *rest: send("rest", rest)))
     os.environ["OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS"] = "0"  # else opening can take 20 s
     try:
         with block_telemetry():
-            track(job, orders, send)
+            track(job, parent, send)
         send("ended", None)
     except Exception as error:
-        send("error", explain(error))
+        send("cannot open" if isinstance(error, CannotOpen) else "error", explain(error))
     finally:
-        orders.leave()
+        parent.leave()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """A client's end of the two sockets. `charface.client` is its public face."""
 
+import contextlib
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import msgpack
 import zmq
@@ -10,16 +11,28 @@ from zmq.utils.monitor import recv_monitor_message
 
 from charface.errors import CharfaceError
 from charface.wire.messages import MAX_REQUEST_BYTES, VERSION, version_fault
-from charface.wire.pairing import keys_file, load_keys, parse_target
+from charface.wire.pairing import keys_file, load_keys, parse_address
 
 
-class Refused(CharfaceError):
+class NoDaemon(CharfaceError):
+    """The daemon cannot be reached."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause}. {advice}")
+        self.cause, self.advice = cause, advice
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        return type(self), (self.cause, self.advice)
+
+
+class Refused(NoDaemon):
     """Something listens there, but the handshake failed."""
 
 
 class Connection:
     def __init__(self, address: str, timeout: float = 3.0) -> None:
-        self.target, self.timeout = parse_target(address), timeout
+        self.address, self.timeout = parse_address(address), timeout
+        self._given_key = self.address.key
         self._context = zmq.Context()
         self._context.linger = 0
 
@@ -28,21 +41,20 @@ class Connection:
 
     @property
     def place(self) -> str:
-        return f"{self.target.host}:{self.target.port}"
+        return f"{self.address.host}:{self.address.port}"
 
     def request(self, op: str, wait: float = 0.0, **arguments: object) -> dict[str, Any]:
-        """`wait` is how many more seconds a slow request may take."""
+        """Send a request, and give its reply. A slow one may take `wait` more seconds."""
         request = msgpack.packb({"v": VERSION, "op": op, **arguments})
         if len(request) > MAX_REQUEST_BYTES:
             raise CharfaceError("That request is over the limit of 256 kB")
         try:
             reply = self._exchange(request, wait)
         except Refused:
-            local = self.target.host == "localhost" or self.target.host.startswith("127.")
-            if self.target.key or not local or not keys_file().exists():
+            local = self.address.host == "localhost" or self.address.host.startswith("127.")
+            if self._given_key or not local:
                 raise
-            self.target = self.target._replace(key=load_keys().for_client())
-            reply = self._exchange(request, wait)
+            reply = self._exchange_by_another_key(request, wait)
         if fault := version_fault(reply.get("v"), VERSION) or reply.get("error"):
             raise CharfaceError(fault)
         return reply
@@ -61,10 +73,19 @@ class Connection:
                 topic, body = stream.recv_multipart()
                 yield topic, msgpack.unpackb(body)
 
+    def _exchange_by_another_key(self, request: bytes, wait: float) -> dict[str, Any]:
+        """Try this user's own key, and no key: a local daemon may restart with or without --lan."""
+        if keys_file().exists():
+            self.address = self.address._replace(key=load_keys().for_client())
+            with contextlib.suppress(Refused):
+                return self._exchange(request, wait)
+        self.address = self.address._replace(key=None)
+        return self._exchange(request, wait)
+
     def _exchange(self, request: bytes, wait: float) -> dict[str, Any]:
         with self._socket(zmq.REQ) as socket:
             with socket.get_monitor_socket() as monitor:
-                socket.connect(f"tcp://{self.target.host}:{self.target.port + 1}")
+                socket.connect(f"tcp://{self.address.host}:{self.address.port + 1}")
                 try:
                     self._await_handshake(monitor)
                 finally:
@@ -82,18 +103,19 @@ class Connection:
                 return
             if event == zmq.EVENT_DISCONNECTED:
                 raise Refused(
-                    f"The daemon at {self.place} refused this client. If it runs with --lan, "
+                    f"The daemon at {self.place} refused this client",
+                    "If it runs with --lan, "
                     "give the pairing line that it printed; if not, give only its address. "
-                    "After 'charface pair --renew', restart it."
+                    "After 'charface pair --renew', restart it.",
                 )
-        raise CharfaceError(
-            f"No daemon answers at {self.place}. Start charface-daemon, "
-            "with --lan if it is on another machine."
+        raise NoDaemon(
+            f"No daemon answers at {self.place}",
+            "Start charface-daemon, with --lan if it is on another machine.",
         )
 
     def _socket(self, kind: int) -> zmq.Socket[bytes]:
         socket: zmq.Socket[bytes] = self._context.socket(kind)
-        if key := self.target.key:
+        if key := self.address.key:
             socket.curve_serverkey, socket.curve_secretkey = key
             socket.curve_publickey = zmq.curve_public(key.secret)
         return socket

@@ -8,12 +8,17 @@ MAX_REQUEST_BYTES = 2**18
 
 FRAME_TOPIC = b"frame"
 STATUS_TOPIC = b"status"
+# Released clients subscribe by prefix, so no other topic may begin like those two.
+DETAIL_TOPIC = b"detail"
+PICTURE_TOPIC = b"picture"
 
 
 class PerformerStatus(TypedDict):
     name: str
-    source: Literal["livelink", "webcam"]
+    source: str  # such as "livelink" or "webcam"
+    label: str  # the source's name for people
     calibrated: bool
+    estimator: str | None  # None for a source that has no landmarks
     solving: bool
     sender: str
     state: Literal["tracking", "no face", "silent"]
@@ -39,6 +44,7 @@ class Status(TypedDict):
     dropped: dict[str, int]
     recording: RecordingStatus | None
     problems: list[str]
+    problem_codes: list[str]  # one for each of the problems
 
 
 def success(result: dict[str, Any]) -> dict[str, Any]:

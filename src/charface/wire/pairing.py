@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([
 
 
 class ClientKey(NamedTuple):
-    """Z85 text, like all keys here."""
+    """What a paired client needs. Like all keys here, it is Z85 text."""
 
     server_public: bytes
     secret: bytes
@@ -34,7 +34,7 @@ class Keys(NamedTuple):
         return ClientKey(zmq.curve_public(self.server_secret), self.client_secret)
 
 
-class Target(NamedTuple):
+class Address(NamedTuple):
     host: str
     port: int
     key: ClientKey | None
@@ -78,7 +78,7 @@ def pairing_line(host: str, port: int, key: ClientKey) -> str:
     return f"charface://{host}:{port}/{code.decode()}"
 
 
-def parse_target(text: str) -> Target:
+def parse_address(text: str) -> Address:
     """Read HOST, HOST:PORT or a pairing line, which a terminal or a chat may have wrapped."""
     match = _ADDRESS.fullmatch("".join(text.split()).strip("\"'"))
     if not match or not 0 < int(match[2] or DEFAULT_PORT) < 65535:
@@ -90,4 +90,4 @@ def parse_target(text: str) -> Target:
             raise CharfaceError("The pairing line is not complete. Copy the whole of it.")
         both = z85.encode(base64.urlsafe_b64decode(code + "=="))
         key = ClientKey(both[:40], both[40:])
-    return Target(host, int(port or DEFAULT_PORT), key)
+    return Address(host, int(port or DEFAULT_PORT), key)

@@ -1,16 +1,17 @@
 """The two sockets that clients use. Nothing here waits for a client."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgpack
 import zmq
 from zmq.utils import z85
 
-from charface.engine.pose import Frame
+from charface.documents import Document
+from charface.edges import Input
+from charface.engine.events import Event
 from charface.errors import CharfaceError
-from charface.outputs.stream import encode_frame
-from charface.wire.messages import FRAME_TOPIC, MAX_REQUEST_BYTES, STATUS_TOPIC, VERSION, Status
+from charface.wire.messages import MAX_REQUEST_BYTES, VERSION, Status
 from charface.wire.pairing import Keys
 
 _QUEUED_FOR_A_SLOW_CLIENT = 4000  # messages; after that it misses some
@@ -18,16 +19,19 @@ _REQUESTS_AT_ONCE = 4
 _MORE = int(zmq.SNDMORE)
 
 
-class Server:
-    """With `keys` it serves every address, encrypted; without, this machine alone."""
+class Server(Input):
+    """With `keys` it serves every address, encrypted; without, this machine alone.
+
+    As an input it gives no events, but vets each client's handshake.
+    """
 
     def __init__(self, port: int, keys: Keys | None) -> None:
         self._context = zmq.Context()
         self._context.linger = 200  # ms for the last frames to leave
         # Without this, CURVE admits anyone who knows the server's public key. pyzmq's own
         # authenticator needs an asyncio loop that Windows does not have by default.
-        self.gate: zmq.Socket[bytes] = self._context.socket(zmq.REP)
-        self.gate.bind("inproc://zeromq.zap.01")
+        self.waits_on = self._gate = self._context.socket(zmq.REP)
+        self._gate.bind("inproc://zeromq.zap.01")
         self._paired = z85.decode(zmq.curve_public(keys.client_secret)) if keys else None
         try:
             self._stream = self._bind(zmq.PUB, port, keys)
@@ -56,26 +60,23 @@ class Server:
             raise CharfaceError(f"Cannot serve on TCP port {port}: {error}") from None
         return socket
 
-    def vet_client(self) -> None:
-        """Answer one handshake that waits at the `gate` (ZeroMQ RFC 27)."""
-        version, request, _, _, _, mechanism, *key = self.gate.recv_multipart()
+    def read(self) -> Iterable[Event]:
+        """Answer one handshake that waits at the gate (ZeroMQ RFC 27)."""
+        version, request, _, _, _, mechanism, *key = self._gate.recv_multipart()
         admitted = mechanism == b"CURVE" and key == [self._paired]
-        self.gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
+        self._gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
+        return ()
 
-    def publish(self, frame: Frame) -> None:
-        body = encode_frame(frame)
-        self._stream.send(FRAME_TOPIC, _MORE)
+    def publish(self, topic: bytes, body: bytes) -> None:
+        self._stream.send(topic, _MORE)
         self._stream.send(body)
 
-    def announce(self, status: Status) -> None:
-        self._stream.send_multipart([STATUS_TOPIC, msgpack.packb(status)])
-
-    def show(self, topic: bytes, message: dict[str, Any]) -> None:
-        """Something for monitors."""
-        self._stream.send_multipart([topic, msgpack.packb({"v": VERSION} | message)])
+    def announce(self, topic: bytes, message: Document | Status) -> None:
+        """Pack and publish a message that is no frame."""
+        self.publish(topic, msgpack.packb({"v": VERSION, **message}, unicode_errors="replace"))
 
     def waiting_requests(self) -> Iterator[tuple[list[bytes], bytes]]:
-        """A few at a time, each with the envelope that its reply needs."""
+        """A few of the requests that wait, each with the envelope that its reply needs."""
         for _ in range(_REQUESTS_AT_ONCE):
             try:
                 *envelope, body = self.requests.recv_multipart(zmq.NOBLOCK)

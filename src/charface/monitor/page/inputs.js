@@ -5,11 +5,11 @@ import { $, fit, make } from "./common.js";
 const PLOT_SECONDS = 5;
 const meters = [];
 
-export function buildMeters(regions, choose) {
+export function buildMeters({ regions, region_order }, choose) {
   for (const [name] of regions) {
     meters.push(make("button", { className: "meter", textContent: name, onclick: () => choose(name) }));
   }
-  for (const region of ["brows", "eyes", "gaze", "cheeks", "nose", "jaw", "mouth", "tongue"]) {
+  for (const region of region_order) {
     $("meters").append(make("div", {}, make("h3", {}, region), ...meters.filter((_, slot) => regions[slot][1] === region)));
   }
   // The meters are one tab stop, and the arrow keys move among them.

@@ -26,7 +26,7 @@ function showPerformers(everyone) {
   everyone.forEach((one, index) => {
     const card = list.children[index] ?? list.appendChild(make("button", {}, make("b"), make("span")));
     const loss = ((100 * one.lost) / Math.max(one.lost + one.packets, 1)).toFixed(1);
-    const source = one.source === "webcam" ? "Webcam" : `Live Link (${one.sender})`;
+    const source = (one.label ?? one.source) + (one.sender === one.source ? "" : ` (${one.sender})`);
     const face = { tracking: "face found" }[one.state] ?? one.state;
     const facts = [source, `${one.rate.toFixed(0)} Hz`, `${loss}% lost`, face, one.calibrated ? "calibrated" : "no profile"];
     if (one.solving) facts.push("solving");
@@ -96,7 +96,7 @@ let mesh;
 while (!(mesh = await get("mesh").then((reply) => reply.json(), () => null))) await sleep(700);
 const paint = headPainter($("head"), mesh);
 if (!paint) toast("This browser has no WebGL 2, so the head cannot be shown");
-buildMeters(mesh.regions, chooseChannel);
+buildMeters(mesh, chooseChannel);
 chooseChannel(channel);
 
 repeat(60, async () => show(await (await get("state", { performer: chosen, channel })).json()),

@@ -7,12 +7,12 @@ import numpy as np
 from PIL.Image import Image
 
 from charface.errors import CharfaceError
-from charface.face.channels import axis_region
 from charface.geometry.align import align, tilt
 from charface.geometry.arrays import Array, Floats, Indices
 from charface.render.head import HeadMesh
 from charface.solver.model import LandmarkModel
 from charface.targets.mapping import Mapping
+from charface.targets.metahuman import axis_region
 from charface.webcam.bind.locate import check_picture, locate, make_up
 from charface.webcam.bind.synthetic import Scene, framed, photographer
 from charface.webcam.binding import Binding, fingerprint
@@ -33,6 +33,7 @@ _LOCATING_POSES: tuple[dict[str, float], ...] = (
 def bind(
     head: HeadMesh,
     mapping: Mapping,
+    tracker: str,
     model_file: Path,
     pictures: int,
     progress: Callable[[float], None],
@@ -48,7 +49,7 @@ def bind(
         sum((amount * channels.get(name, 0) for name, amount in pose.items()), constants)
         for pose in _LOCATING_POSES
     ]
-    with photographer(rig.path, model_file) as shoot:
+    with photographer(rig.path, tracker, model_file) as shoot:
         mesh, vertices, shares, colours, picture = _find_landmarks(head, np.array(poses), shoot)
         progress(0.02)
         model = LandmarkModel(rig, vertices, shares, mesh)
@@ -63,7 +64,8 @@ def bind(
             seen.append(landmarks)
             progress(0.02 + 0.98 * len(seen) / len(scenes))
     measured = _measure(model, halves, np.array([scene.poses for scene in scenes]), np.array(seen))
-    return Binding(fingerprint(rig.path), mesh, vertices, shares, *measured), picture
+    made_by = tracker, fingerprint(model_file)
+    return Binding(fingerprint(rig.path), mesh, vertices, shares, *measured, *made_by), picture
 
 
 def _find_landmarks(

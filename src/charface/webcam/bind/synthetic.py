@@ -1,4 +1,4 @@
-"""Renders synthetic pictures of a head and shows them to MediaPipe, in worker processes."""
+"""Renders synthetic pictures of a head and shows them to a tracker, in worker processes."""
 
 import contextlib
 import multiprocessing
@@ -19,6 +19,7 @@ from charface.render.picture import framing
 from charface.rig import Rig
 from charface.webcam.diagnose import explain
 from charface.webcam.privacy import block_telemetry
+from charface.webcam.trackers import TRACKERS
 
 SIZE = 256  # pixels, which is what MediaPipe's network takes
 _MOST_WORKERS = 6
@@ -40,11 +41,13 @@ def framed(head: HeadMesh, vertices: Array) -> Array:
 
 
 @contextlib.contextmanager
-def photographer(dna: Path, model: Path) -> Iterator[Callable[[Iterable[Scene]], Iterator[Floats]]]:
+def photographer(
+    dna: Path, tracker: str, model: Path
+) -> Iterator[Callable[[Iterable[Scene]], Iterator[Floats]]]:
     """Give a function from scenes to their landmarks: views of (poses, 478, 3), NaN if no face."""
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     with multiprocessing.get_context("spawn").Pool(workers, _start_worker) as pool:
-        yield lambda scenes: pool.imap(_shoot, ((dna, model, scene) for scene in scenes))
+        yield lambda scenes: pool.imap(_shoot, ((dna, tracker, model, scene) for scene in scenes))
 
 
 _worker: dict[str, Any] = {}
@@ -55,17 +58,15 @@ def _start_worker() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MediaPipe chatters
 
 
-def _shoot(job: tuple[Path, Path, Scene]) -> Floats:
-    dna, model, scene = job
+def _shoot(job: tuple[Path, str, Path, Scene]) -> Floats:
+    dna, tracker, model, scene = job
     if not _worker:
         try:
             _worker["dead end"] = block_telemetry()
             from threadpoolctl import threadpool_limits
 
-            from charface.webcam.mediapipe_tracker import Landmarker
-
+            _worker.update(head=HeadMesh(Rig.load(dna)), tracker=TRACKERS[tracker](str(model)))
             threadpool_limits(1)
-            _worker.update(head=HeadMesh(Rig.load(dna)), landmarker=Landmarker(str(model)))
         except Exception as error:
             _worker.clear()
             raise CharfaceError(explain(error)) from None
@@ -78,7 +79,7 @@ def _shoot(job: tuple[Path, Path, Scene]) -> Floats:
         angles = dice.uniform(-1, 1, 3) * _TURNS * (number > 0 and scene.seed is not None)
         pitch, yaw, roll = euler_matrices(np.diag(np.radians(angles[[1, 0, 2]])))
         view = (framed(head, head.pose(gui)) + person) @ (yaw @ pitch @ roll).T
-        face = _worker["landmarker"].find_in_still(
+        face = _worker["tracker"].find_in_still(
             draw(view.astype("f4"), head.triangles, scene.colours, SIZE, look)
         )
         seen.append(np.full((478, 3), np.nan) if face is None else face.landmarks)

@@ -1,0 +1,62 @@
+"""The requests that change how faces move: settings and re-centring."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from charface.daemon.answering import Arguments, Later, in_background
+from charface.documents import Document
+from charface.engine.engine import Engine
+from charface.engine.events import Event, Recentre, Retune
+from charface.errors import CharfaceError
+from charface.face.tuning import Tuning
+from charface.settings import Settings, save_tuning, saved_settings
+
+
+class PerformerArguments(Arguments):
+    performer: str | None = None
+
+
+class SettingsArguments(Arguments):
+    changes: Document | None = None
+
+
+@dataclass(frozen=True)
+class Adjusting:
+    engine: Engine
+    submit: Callable[[Event], None]
+    started_with: Settings
+    settings_file: Path | None
+
+    def recentre(self, given: PerformerArguments, now: int) -> Document:
+        if given.performer is not None:
+            self.engine.roster.named(given.performer)
+        self.submit(Recentre(now, given.performer))
+        return {}
+
+    def settings(self, given: SettingsArguments, now: int) -> Document:
+        """Apply changes, to a replay's settings as well, and give the daemon's own."""
+        fixed = self.started_with.model_dump(exclude=set(Tuning.model_fields))
+        changes = dict(given.changes or {})
+        for key in fixed.keys() & changes.keys():
+            if not _agrees(changes.pop(key), fixed[key]):
+                raise CharfaceError(f"'{key}' is read only at the start: restart the daemon")
+        if changes:
+            recipes = {
+                origin: each.changed(changes) for origin, each in self.engine.recipes.items()
+            }
+            self.started_with.changed(changes, "Settings")  # it knows the sources and estimators
+            for origin, recipe in recipes.items():
+                self.submit(Retune(now, recipe, origin))
+        return {"settings": fixed | self.engine.recipe.tuning.model_dump()}
+
+    def save(self, given: Arguments, now: int) -> Later:
+        tuning, path = self.engine.recipe.tuning, self.settings_file or saved_settings()
+        return Later(in_background(lambda: {"path": str(save_tuning(tuning, path).absolute())}))
+
+
+def _agrees(given: object, fixed: object) -> bool:
+    """Whether `given` changes nothing. A table that an earlier release gave out lacks some keys."""
+    if isinstance(given, dict) and isinstance(fixed, dict):
+        return given.items() <= fixed.items()
+    return given == fixed

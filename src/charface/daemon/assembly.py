@@ -1,0 +1,130 @@
+"""Builds the daemon: it opens and connects the inputs and outputs that the settings ask for."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from charface.daemon.adjusting import Adjusting
+from charface.daemon.answering import Answering
+from charface.daemon.calibrating import Calibrating
+from charface.daemon.loop import Loop
+from charface.daemon.recorder import Recorder
+from charface.daemon.requests import request_table
+from charface.daemon.shooting import Shooting
+from charface.daemon.status import Reporter
+from charface.documents import look_up
+from charface.edges import clock
+from charface.engine.engine import Engine
+from charface.engine.events import SECOND, Event
+from charface.engine.recipe import Recipe
+from charface.errors import CharfaceError
+from charface.inputs.playback import Playback
+from charface.inputs.table import SOURCES
+from charface.inputs.udp import UdpInput, local_addresses, split_url
+from charface.outputs.stream import Layout, Stream
+from charface.outputs.udp import UdpOutput
+from charface.outputs.watching import Watching
+from charface.settings import NetworkSettings, Settings, split_endpoint
+from charface.webcam.input import WebcamInput
+from charface.webcam.job import Job
+from charface.wire.messages import PICTURE_TOPIC
+from charface.wire.pairing import load_keys
+from charface.wire.server import Server
+
+_LEAD_IN = SECOND * 3 // 4  # lets waiting clients connect before a replay's first frame
+
+
+class Daemon:
+    """The loop and its edges. Only the command line holds this."""
+
+    def __init__(self, settings: Settings, recipe: Recipe, settings_file: Path | None) -> None:
+        network, engine = settings.network, Engine(recipe, SOURCES)
+        self.loop = loop = Loop(engine)
+        self.keys = load_keys() if network.lan else None
+        with contextlib.ExitStack() as opened:
+            self.ports = [
+                opened.enter_context(
+                    contextlib.closing(UdpInput(*place, network.allowed_senders, engine))
+                )
+                for place in _listening_places(network)
+            ]
+            senders = [
+                opened.enter_context(contextlib.closing(UdpOutput(url))) for url in network.outputs
+            ]
+            _refuse_feedback(senders, self.ports)
+            self._server = server = opened.enter_context(
+                contextlib.closing(Server(network.port, self.keys))
+            )
+            self._opened = opened.pop_all()
+
+        layout = Layout(recipe.target)
+        phones = [at for port in self.ports if port.source == "livelink" for at in port.addresses]
+        self.recorder = Recorder(settings.takes, engine)
+        self.reporter = Reporter(
+            engine, layout, phones, loop.problems, self.recorder.status, server.announce
+        )
+        self._watching = Watching(server, layout)
+        calibrating = Calibrating(engine, loop.submit)
+        table = request_table(
+            self.reporter,
+            Adjusting(engine, loop.submit, settings, settings_file),
+            Shooting(self.recorder, engine, settings),
+            calibrating,
+            self._watching,
+        )
+        self.requests = Answering(server, table)
+        # Requests come last, so that input which came before Record or Stop falls before it.
+        loop.inputs += [server, *self.ports, self.requests]
+        # Status comes first, so that clients know a new layout before its first frame.
+        loop.outputs += [self.reporter, Stream(server, layout), *senders]
+        loop.outputs += [self.recorder, self._watching, calibrating]
+
+    def play(self, name: str, events: Iterable[Event], wait_for_clients: bool = False) -> None:
+        self.loop.inputs.insert(0, Playback(events, clock() + _LEAD_IN * wait_for_clients, name))
+
+    def track(self, job: Job) -> None:
+        show = functools.partial(self._server.announce, PICTURE_TOPIC)
+        webcam = WebcamInput(
+            job, self.loop.engine.recipe, self.recorder.path, self._watching.wants_pictures, show
+        )
+        self._opened.callback(webcam.close)
+        self.loop.inputs.insert(0, webcam)
+
+    def close(self) -> None:
+        with self._opened:
+            self.recorder.close()
+
+
+def webcam_job(settings: Settings, model: Callable[[], Path]) -> Job | None:
+    """What the live webcam is to do, if the settings name one. Raises if it could not start."""
+    webcam = settings.webcam
+    if not webcam.source:
+        return None
+    if webcam.is_file and not Path(webcam.source).is_file():
+        raise CharfaceError(f"{webcam.source!r} is not a camera's number, a URL or a video file")
+    return Job(**dict(webcam), model=str(model()), live=True, dna=settings.dna)
+
+
+def _listening_places(network: NetworkSettings) -> Iterator[tuple[str, str, int]]:
+    """Each source's name, with the host and port to listen on."""
+    if endpoint := split_endpoint(network.livelink):
+        yield "livelink", *endpoint
+    usual_ports = {name: source.port for name, source in SOURCES.items() if source.port}
+    for url in network.inputs:
+        name, host, port = split_url(url, "--input")
+        usual = look_up(usual_ports, name, "input")
+        yield name.lower(), host or "0.0.0.0", port or usual
+
+
+def _refuse_feedback(senders: list[UdpOutput], ports: list[UdpInput]) -> None:
+    for (host, number), port in itertools.product((each.address for each in senders), ports):
+        local = host.startswith("127.") or host in local_addresses()
+        if number == port.port and (
+            host in (port.host, "0.0.0.0") or (local and port.host == "0.0.0.0")
+        ):
+            raise CharfaceError(
+                f"--output sends to port {number} of this machine, where the daemon itself "
+                "listens. Give the receiver another port, or move the daemon's."
+            )

@@ -1,0 +1,56 @@
+"""What the daemon's loop serves: inputs, which give events, and outputs, which take poses.
+
+No method here may wait. Times are nanoseconds of `clock`.
+"""
+
+import time
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from charface.engine.events import NEVER, SECOND, Event
+from charface.engine.pose import Pose
+
+# Monotonic too, and unlike monotonic_ns it is finer than 16 ms on Windows.
+clock = time.perf_counter_ns
+
+CHORES_EVERY = SECOND // 5
+
+
+class Problem(NamedTuple):
+    """Something that is wrong just now. Programs go by the code, and people read the text."""
+
+    code: Literal["packet", "state", "disk", "webcam", "estimator", "output"]
+    text: str
+
+
+class Edge:
+    due = NEVER  # when `tend` is next to be called
+
+    def problems(self) -> list[Problem]:
+        return []
+
+    def close(self) -> None:
+        pass
+
+
+class Input(Edge):
+    waits_on: object = None  # a socket's file number, or a ZeroMQ socket
+
+    def read(self) -> Iterable[Event]:
+        """The events that have arrived. It is called when `waits_on` is readable."""
+        return ()
+
+    def tend(self, now: int) -> Iterable[Event]:
+        """Do what is `due`, and give any events that come of it."""
+        return ()
+
+    def notice(self, event: Event) -> None:
+        """Hear of an event that is no packet, once the engine has applied it."""
+
+
+class Output(Edge):
+    def send(self, event: Event | None, poses: list[Pose]) -> None:
+        """Take the poses that `event` gave. With no event, silence gave them."""
+
+    def tend(self, now: int) -> None:
+        """Do what is `due`."""

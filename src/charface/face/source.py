@@ -1,0 +1,73 @@
+"""All that charface needs to know of one kind of input. `inputs/table.py` lists them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field
+
+from charface.documents import Model
+from charface.face.observation import Observation
+from charface.geometry.arrays import Floats
+
+Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
+
+
+class State(Model, extra="ignore", frozen=False):
+    """What a step remembers from frame to frame, as a take stores it.
+
+    A new field needs a default. If an old field changes its meaning, raise `version`'s default,
+    and migrate in a validator.
+    """
+
+    version: int = 1
+
+    @classmethod
+    def load(cls, stored: object) -> Self:
+        """Check stored state. Raises ValueError if it is damaged, or of a later version."""
+        state = cls.model_validate(stored)
+        if state.version > cls.model_fields["version"].default:
+            raise ValueError("it is of a later release")
+        return state
+
+
+class Corrections(State):
+    """Mends the ways in which a source misreads any face. An instance serves one performer.
+
+    This base mends nothing. A taught profile replaces the corrections.
+    """
+
+    ranges: ClassVar[dict[str, tuple[float, float]]] = {}  # rest and peak, until calibrated
+    blink_share: ClassVar[float] = 1.0  # of a calibrated blink's travel, that shuts the eye
+
+    @staticmethod
+    def measure(channels: Floats) -> None:
+        """Correct raw channels in place, before they are rescaled."""
+
+    def step(self, channels: Floats, seconds: float) -> None:
+        """Correct rescaled channels in place, before they are filtered."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A protocol, and how its faces are to be treated.
+
+    `decode` takes a packet's bytes and that sender's `memory`, and gives the faces that the packet
+    completes. It raises `BadPacket` for anything else, and then leaves the memory as it was.
+    """
+
+    name: str  # in lower case, as takes, profiles, settings and --input spell it
+    label: str  # for people
+    decode: Callable[[bytes, Any], Sequence[Observation]]
+    port: int | None = None  # its usual UDP port; None if it does not come by UDP
+    signature: bytes | None = None  # how its packets begin, to find them in a pcap on any port
+    memory: type[State] | None = None  # for a protocol that spreads a face over several packets
+    exact_clock: bool = False  # its stamps need not earn trust, and none is ever stale
+    noisy: bool = False  # it is filtered as [smoothing.webcam] says, with the lips as a ratio
+    has_landmarks: bool = False  # an estimator can read it
+    corrections: type[Corrections] | None = None
+    absent: tuple[str, ...] = ()  # prefixes of the channels that it never gives
+    dead: tuple[str, ...] = ()  # and of those that move only once they are taught
+
+
+Sources = dict[str, Source]  # by name

@@ -1,0 +1,44 @@
+"""The format "livelink": the finished face as Live Link Face's own CSV, or as its packets."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from charface.engine.events import SECOND
+from charface.engine.pose import Pose
+from charface.face.channels import RAW
+from charface.face.observation import Observation, Timecode
+from charface.inputs.livelink import encode
+from charface.offline.process import Stretches
+from charface.outputs.format import Format
+from charface.takes.app_csv import APP_NAMES
+
+# Unreal and Faceit expect this, and fractions of a frame let it carry any rate.
+_TIMECODE_BASE = 60
+
+
+def _timecode(seconds: float) -> Timecode:
+    frame, thousandths = divmod(round(seconds * _TIMECODE_BASE * 1000), 1000)
+    return Timecode(frame % 2**31, thousandths / 1000, _TIMECODE_BASE, 1)
+
+
+def _write(stretches: Stretches, file: TextIO) -> int:
+    file.write(",".join(["Timecode", "BlendShapeCount", *APP_NAMES]) + "\n")
+    line = f"%s,{len(RAW)}" + ",%.10f" * len(RAW) + "\n"
+    rows = 0
+    for track, curves in stretches:
+        times = (curves.time + (track.timecode_seconds() or 0.0)).tolist()
+        for seconds, row in zip(times, curves.channels() + 0.0, strict=True):
+            file.write(line % (_timecode(seconds).text(), *row.tolist()))
+        rows += len(times)
+    return rows
+
+
+def _encode(pose: Pose) -> Iterator[bytes]:
+    """Each performer is a phone of their own, whose timecode is the daemon's clock."""
+    device, timecode = f"charface {pose.performer}".encode(), _timecode(pose.time / SECOND % 86400)
+    yield encode(
+        Observation(device, pose.performer, pose.recipe.with_gains(pose.channels), timecode)
+    )
+
+
+FORMAT = Format(write=_write, encode=_encode)

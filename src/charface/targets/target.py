@@ -1,0 +1,82 @@
+"""Maps poses to one character's controls."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from charface.face.channels import SLOT
+from charface.face.tuning import SOLVER, Tuning
+from charface.geometry.arrays import Array, Floats
+from charface.targets.mapping import Mapping
+from charface.targets.metahuman import axis_region
+
+_WIRE_FLOAT: np.dtype[np.float32] = np.dtype("<f4")
+
+
+class Target:
+    """A mapping and the gains, laid out as arrays.
+
+    Each axis has two columns, one for each direction, and a row for each channel that pushes
+    it that way. Pushes are fractions of the axis' travel in that direction.
+    """
+
+    def __init__(self, mapping: Mapping, tuning: Tuning) -> None:
+        self.axes = axes = mapping.axes | (mapping.solver_axes if tuning.face == SOLVER else {})
+        self.controls = tuple(axes)
+        count, soft = len(axes), tuning.blend == "soft"
+        self._low, self._high = np.array(list(axes.values())).T.copy()
+        # An axis that only goes one way can still be pushed back toward zero.
+        up = np.where(self._high > 0, self._high, 1.0)
+        down = np.where(self._low < 0, self._low, -1.0)
+        self._travel = np.concatenate([up, down])
+        self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in axes])
+        self._up, self._down, self._soft = np.s_[..., :count], np.s_[..., count:], soft
+        self._places = places = {axis: index for index, axis in enumerate(axes)}
+        self._extra_gains = [getattr(tuning.gains, axis_region(a) or "", 0.0) for a in axes]
+
+        columns: list[list[tuple[int, float]]] = [[] for _ in range(2 * count)]
+        for channel, weights in (mapping.channels | mapping.derived).items():
+            for axis, weight in weights.items():
+                push = SLOT[channel], weight * tuning.gain(channel)
+                columns[places[axis] + count * (weight < 0)].append(push)
+        shape = (max(1, *map(len, columns)), 2 * count)
+        slots, shares = np.zeros(shape, np.intp), np.zeros(shape)
+        for column, pushes in enumerate(columns):
+            for row, (slot, weight) in enumerate(pushes):
+                slots[row, column], shares[row, column] = slot, weight / self._travel[column]
+        self._rows = list(zip(slots, shares, strict=True))
+        self._can_overshoot = soft and bool(shares.max() > 1)
+
+    def map(self, channels: Floats, extras: dict[str, Any] | None = None) -> Array:
+        """The values of `controls`, for one pose or for rows of them.
+
+        `channels` is (..., 68), before gains. Each of the `extras` is a number, or one a row.
+        """
+        total = None
+        for slots, shares in self._rows:
+            push = channels.take(slots, -1)
+            push *= shares
+            if self._can_overshoot:
+                np.minimum(push, 1.0, out=push)
+            if total is not None:
+                if self._soft:  # each channel takes its share of the travel that is left
+                    push -= push * total
+                push += total
+            total = push
+        assert total is not None
+        total *= self._travel
+        controls: Floats = total[self._up] + total[self._down]
+        controls += self._constants
+        for name, amount in extras.items() if extras else ():
+            if (place := self._places.get(name)) is not None:
+                controls[..., place] += amount * self._extra_gains[place]
+        # Clamp last: RigLogic reads a value just outside its range as zero.
+        return np.maximum(np.minimum(controls, self._high), self._low).astype(_WIRE_FLOAT)
+
+    def arrange(self, values: Array, names: Sequence[str]) -> Array:
+        """What `map` gave, in the order of `names`. One that is no control of ours is 0."""
+        if names == self.controls:
+            return values
+        padded = np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)
+        return padded[..., [self._places.get(name, -1) for name in names]]

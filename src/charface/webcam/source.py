@@ -1,0 +1,69 @@
+"""The webcam as a source: it decodes packed `Landmarks`."""
+
+import math
+
+import numpy as np
+
+from charface.documents import Document
+from charface.engine.events import Packet
+from charface.face.observation import (
+    NO_TIMECODE,
+    BadPacket,
+    Estimate,
+    MadeBy,
+    Observation,
+    not_finite,
+)
+from charface.face.source import Source
+from charface.face.tuning import SCORES
+from charface.webcam.corrections import ScoreCorrections
+from charface.webcam.landmarks import Landmarks
+
+_DEVICE = b"charface-webcam"
+
+
+def decode(data: bytes) -> Observation:
+    try:
+        seen = Landmarks.unpack(data)
+        points, estimate = seen.points(), _estimate(seen.solved or {})
+        stamp, skipped = float(seen.seconds), max(int(seen.skipped), 0)
+        made_by = MadeBy(seen.tracker, seen.model, seen.estimator if seen.solved else SCORES)
+        if not all(isinstance(text, str) for text in (seen.performer, *made_by)):
+            raise TypeError
+        if not math.isfinite(stamp) or not (points is None or np.abs(points).max() < 1e6):
+            raise not_finite()
+        channels = seen.channels()
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        raise BadPacket("junk", "it is not a webcam's landmarks") from None
+    if channels is not None and not np.isfinite(channels).all():
+        raise not_finite()
+    return Observation(
+        _DEVICE, seen.performer, channels, NO_TIMECODE, stamp, skipped, points, estimate, made_by
+    )
+
+
+def _estimate(solved: Document) -> Estimate | None:
+    if "channels" not in solved:
+        return None
+    estimate = Estimate(solved["channels"], solved.get("controls", {}))
+    for name, value in (*estimate.channels.items(), *estimate.extras.items()):
+        if not (isinstance(name, str) and abs(value) <= 100):
+            raise ValueError(name)
+    return estimate
+
+
+SOURCE = Source(
+    "webcam",
+    "Webcam",
+    lambda data, _: (decode(data),),
+    exact_clock=True,
+    noisy=True,
+    has_landmarks=True,
+    corrections=ScoreCorrections,
+    absent=("TongueOut",),
+    dead=("CheekPuff", "CheekSquint", "NoseSneer", "JawForward"),
+)
+
+
+def webcam_packet(time: int, data: bytes) -> Packet:
+    return Packet(time, SOURCE.name, "webcam", data)

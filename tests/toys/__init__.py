@@ -1,0 +1,1 @@
+"""A made-up input, output and estimator: each is one module, and one row that `rows` adds."""

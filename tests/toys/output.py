@@ -1,0 +1,22 @@
+"""An output that gives only the jaw, as lines of a performer's name and a number."""
+
+from charface.face.channels import SLOT
+from charface.outputs.format import Format
+
+_JAW = SLOT["JawOpen"]
+
+
+def write(stretches, file):
+    rows = [
+        (track.names[-1], jaw) for track, curves in stretches for jaw in curves.channels()[:, _JAW]
+    ]
+    file.writelines(f"{name},{jaw:.9f}\n" for name, jaw in rows)
+    return len(rows)
+
+
+def encode(pose):
+    if pose.observation:
+        yield f"{pose.performer},{pose.recipe.with_gains(pose.channels)[_JAW]:.9f}\n".encode()
+
+
+FORMAT = Format(write, encode)

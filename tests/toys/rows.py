@@ -1,0 +1,16 @@
+"""Runs a charface program with the toys' rows added: python -m tests.toys.rows PROGRAM ARGUMENTS"""
+
+import importlib
+import sys
+
+from charface.inputs.table import SOURCES
+from charface.outputs.table import FORMATS
+from charface.webcam.estimators import ESTIMATORS
+from tests.toys import estimator, output, protocol
+
+SOURCES["toy"] = protocol.SOURCE
+FORMATS["jaw"] = output.FORMAT
+ESTIMATORS["gap"] = lambda rig, mapping: estimator.LipGap()
+
+sys.argv.pop(0)
+importlib.import_module("charface.cli." + ("daemon" if "-daemon" in sys.argv[0] else "tool")).main()
