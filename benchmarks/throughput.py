@@ -1,4 +1,4 @@
-"""Packet to encoded frame, against pylivelinkface with 61 OneEuroFilter objects, and the release."""
+"""Packet to encoded frame, against pylivelinkface with 61 one-euro filters, and the release."""
 
 import os
 import statistics

@@ -18,6 +18,7 @@ from charface.edges import clock
 from charface.engine.engine import Engine
 from charface.engine.events import Recentre, Retune
 from charface.errors import CharfaceError
+from charface.face.profile import Profile
 from charface.inputs.table import SOURCES
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
@@ -30,6 +31,7 @@ from charface.rig.dna import Record, read_dna, write_dna
 from charface.settings import Settings, load_settings
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening, pack_note
+from charface.takes.recipes import RecipeWriter
 from charface.takes.recordings import open_recording
 from charface.targets.metahuman import build_mapping
 from charface.webcam.binding import load_binding
@@ -211,9 +213,12 @@ def take_content(folder):
     small = load_settings(FIXTURES / "settings_v1.toml").recipe(
         [load_profile(FIXTURES / "profile_v1.toml")]
     )
-    notes = Opening(0, small, engine.snapshot(0).performers), Retune(0, small), Recentre(0, "Ada")
-    notes = [msgpack.unpackb(pack_note(note)) for note in notes]
-    heard = [(256, event.data) for event in arrivals([packet(n) for n in range(5, 9)])]
+    other = small.changed({"gains": {"jaw": 2}}, Profile(**PROFILE | {"performer": "Bo"}))
+    recipes = RecipeWriter()
+    notes = Opening(small, engine.snapshot(0)), Retune(0, other), Recentre(0, "Ada")
+    notes = [msgpack.unpackb(pack_note(note, recipes)) for note in notes]
+    heard = [(256, event.data) for event in arrivals([packet(n) for n in range(5, 8)])]
+    heard.append((3, msgpack.packb(from_a_phone(0, packet(8))._asdict())))
 
     def attempt(dice):
         which = dice.choices(range(4), (6, 1, 1, 1))[0]
