@@ -5,6 +5,11 @@ import pytest
 
 from tests.support import DATA, data
 
+# Tests start hundreds of processes, and each would otherwise compile charface anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+if hasattr(os, "nice"):  # a bake runs at this priority, and would starve beside parallel tests
+    os.nice(max(15 - os.nice(0), 0))
+
 # tests/blender runs inside Blender, started by test_in_blender.py.
 collect_ignore = [] if importlib.util.find_spec("bpy") else ["blender"]
 

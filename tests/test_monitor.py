@@ -270,12 +270,13 @@ def test_the_doctor_finds_that_the_webcams_libraries_load():
     assert "system libraries load" in doctor(free_port()).stdout
 
 
-def test_the_doctor_with_a_daemon(tmp_path):
+def test_the_doctor_with_a_daemon(tmp_path, monkeypatch):
     with RunningDaemon("--lan", "--record", tmp_path) as daemon:
         assert f"No phone can reach {daemon.address}" in doctor(daemon.port).stdout
         with sending(lambda n: daemon.send(packet(n))):
             shown = doctor(daemon.port).stdout
-        stranger = doctor(daemon.port, env=os.environ | {"CHARFACE_HOME": str(tmp_path / "other")})
+        monkeypatch.setenv("CHARFACE_HOME", str(tmp_path / "other"))
+        stranger = doctor(daemon.port)
     for words in ("this client is paired", "'Ada' (livelink, 127.0.0.1): tracking", str(tmp_path)):
         assert words in shown
     assert "give the pairing line" in stranger.stdout

@@ -31,7 +31,7 @@ class Frame:
 
 
 class Client:
-    """`address` is HOST, HOST:PORT or a pairing line. Every failure is a `CharfaceError`.
+    """Talks to a daemon at HOST, HOST:PORT or a pairing line. Every failure is a `CharfaceError`.
 
     On the capture PC no pairing line is needed: the client uses this user's own keys.
     """

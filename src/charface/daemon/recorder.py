@@ -40,7 +40,7 @@ class _Mark:
 
 
 class Recorder(Output):
-    """It records recipes with only the profiles of the *cast*: those who are sending."""
+    """Records events. A recipe keeps only the profiles of the *cast*: those who are sending."""
 
     def __init__(self, settings: TakeSettings, engine: Engine) -> None:
         self.folder = settings.path()

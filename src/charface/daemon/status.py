@@ -23,7 +23,7 @@ _HINT_AFTER = 10 * SECOND
 
 
 class Reporter(Output):
-    """It announces the status five times a second, and at once when the layout changes."""
+    """Announces the status five times a second, and at once when the layout changes."""
 
     def __init__(
         self,

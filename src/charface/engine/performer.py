@@ -22,7 +22,7 @@ _TIME_STEP = 1000  # the least that poses' times rise by; it survives the change
 
 @dataclass(slots=True)
 class Performer:
-    """Times are nanoseconds on the engine's clock."""
+    """One face, with its sender's clock and its pipeline. Times are the engine's nanoseconds."""
 
     source: Source
     origin: str

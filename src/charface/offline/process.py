@@ -61,7 +61,7 @@ def process(
         yield from ((track, curves) for curves in finisher.take(last=True))
 
 
-class _Row(NamedTuple):
+class _Moment(NamedTuple):
     time: float
     tracked: bool
     channels: Floats
@@ -75,7 +75,7 @@ class _Finisher:
 
     def __init__(self, options: ProcessOptions) -> None:
         self._options = options
-        self._rows: list[_Row] = []
+        self._rows: list[_Moment] = []
         self._given = 0  # rows at the start that are only there as a margin
         self._next_frame = 0
 
@@ -84,7 +84,9 @@ class _Finisher:
         rows, measured = self._rows, pose.observation is not None
         if measured and rows and not rows[-1].measured:
             self._end_silence(seconds)
-        rows.append(_Row(seconds, pose.tracked, pose.channels, pose.extras, pose.recipe, measured))
+        rows.append(
+            _Moment(seconds, pose.tracked, pose.channels, pose.extras, pose.recipe, measured)
+        )
         return measured and len(rows) >= self._given + STRETCH + _MARGIN
 
     def _end_silence(self, seconds: float) -> None:
@@ -121,7 +123,7 @@ class _Finisher:
         self._rows, self._given = rows[end - _MARGIN :], _MARGIN
 
 
-def _as_curves(rows: list[_Row]) -> Curves:
+def _as_curves(rows: list[_Moment]) -> Curves:
     times, tracked, channels, extras, recipes, _ = zip(*rows, strict=True)
     pose, names = np.array(channels), tuple(sorted(set().union(*extras)))
     if names:

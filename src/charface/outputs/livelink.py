@@ -1,6 +1,8 @@
 """The format "livelink": the finished face as Live Link Face's own CSV, or as its packets."""
 
+import uuid
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TextIO
 
 from charface.engine.events import SECOND
@@ -33,9 +35,15 @@ def _write(stretches: Stretches, file: TextIO) -> int:
     return rows
 
 
+@lru_cache
+def _device(performer: str) -> bytes:
+    """An id in a phone's form, a UUID: some receivers read the rest at fixed offsets."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"charface {performer}")).upper().encode()
+
+
 def _encode(pose: Pose) -> Iterator[bytes]:
     """Each performer is a phone of their own, whose timecode is the daemon's clock."""
-    device, timecode = f"charface {pose.performer}".encode(), _timecode(pose.time / SECOND % 86400)
+    device, timecode = _device(pose.performer), _timecode(pose.time / SECOND % 86400)
     yield encode(
         Observation(device, pose.performer, pose.recipe.with_gains(pose.channels), timecode)
     )

@@ -64,7 +64,7 @@ class RecipeWriter:
 
 
 class RecipeReader:
-    """Keys that this release does not know are ignored. Errors name `place`."""
+    """Rebuilds a take's recipes, ignoring unknown keys. Errors name `place`."""
 
     def __init__(self, place: object) -> None:
         self._place = place
@@ -74,7 +74,7 @@ class RecipeReader:
 
     @property
     def mapping(self) -> Mapping | None:
-        """That of the last recipe that was read."""
+        """The mapping of the last recipe that was read."""
         return self._mappings[1]
 
     def open(self, whole: Document, change: Document | None) -> Recipe:

@@ -23,7 +23,7 @@ MAX_BACKLOG_BYTES = 100 * 2**20
 
 
 class TakeWriter:
-    """While the disk is full or stalled, input waits in memory and the writer keeps trying."""
+    """Writes one take. While the disk is full or stalled, input waits in memory."""
 
     def __init__(self, folder: Path, opening: Opening, clock_offset: int) -> None:
         self.opened: Future[tuple[Path, int]] = Future()  # the file and the take's number

@@ -21,7 +21,7 @@ _SHIPPED = DEMO_HEAD.with_suffix(".binding.npz")
 
 
 class Binding(NamedTuple):
-    """Lengths are in the DNA's units. docs/protocol.md describes the file."""
+    """One head's landmarks and their motion, in the DNA's units. docs/protocol.md has the file."""
 
     dna: str  # its SHA-256
     mesh: int

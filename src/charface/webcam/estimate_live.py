@@ -14,7 +14,7 @@ from charface.webcam.rest import RestFinder
 
 
 class LiveEstimator:
-    """A thread loads the estimator, and pictures pass as they are until it is ready.
+    """Runs the ordered estimator. Pictures pass as they are while a thread loads it.
 
     Only the caller of `step` touches the estimator and the finder.
     """

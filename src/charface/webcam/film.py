@@ -15,7 +15,7 @@ _BACKLOG = 60  # pictures; beyond it a slow disk costs pictures, not tracking
 
 
 class Film:
-    """Matroska, because it still plays after a kill."""
+    """Saves pictures as a video: Matroska, because that still plays after a kill."""
 
     def __init__(self, fps: float, warn: Callable[[str], None]) -> None:
         self._path: str | None = None
@@ -25,7 +25,7 @@ class Film:
         self._thread.start()
 
     def add(self, picture: Picture, path: str | None) -> None:
-        """With no path, nothing is being saved."""
+        """Queue a picture for the video at `path`. With no path, any open video is ended."""
         if path or self._path:
             with contextlib.suppress(queue.Full):
                 self._queue.put_nowait((path, picture))
@@ -52,7 +52,7 @@ class Film:
             writer.release()
 
     def _open(self, wanted: Path, picture: Picture) -> cv2.VideoWriter:
-        """A tracker that restarts in mid-take makes a second file."""
+        """Begin a video under a free name: a tracker that restarts in mid-take makes a second."""
         paths = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
         path = next(path for path in paths if not path.exists())
         codec = cv2.VideoWriter.fourcc(*"mp4v")

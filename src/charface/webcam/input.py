@@ -32,7 +32,7 @@ _HUNG_AT_START_AFTER = 60.0
 
 
 class WebcamInput(Input):
-    """A thread supervises the worker, and wakes the loop through a socket pair."""
+    """The live webcam. A thread supervises its worker, and wakes the loop by a socket pair."""
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ _LIPS_APART = 0.055  # 5 mm
 
 
 class Landmarks(NamedTuple):
-    """Takes store this as a msgpack map. The arrays are little-endian float32, or None."""
+    """One picture's face, stored as a msgpack map. Arrays are little-endian float32, or None."""
 
     performer: str
     seconds: float  # by the camera's or the video's own clock

@@ -20,7 +20,7 @@ _MORE = int(zmq.SNDMORE)
 
 
 class Server(Input):
-    """With `keys` it serves every address, encrypted; without, this machine alone.
+    """The stream and request sockets: with `keys` on every address, encrypted; else local.
 
     As an input it gives no events, but vets each client's handshake.
     """
