@@ -98,6 +98,9 @@ class CharfaceScene(bpy.types.PropertyGroup):
     timecode: props.StringProperty(name="Start", default="00:00:00:00")
     pre_roll: props.BoolProperty(name="Keep Pre-roll", description="The 2 seconds before Record")
     retune: props.BoolProperty(name="Present Settings", description="Not the take's own")
+    input_fps: props.FloatProperty(
+        name="Input Rate", description="Frames a second of a file that states none", min=0, max=1000
+    )
 
 
 CLASSES = (CharfacePreferences, CharfaceRow, CharfaceScene)

@@ -1,6 +1,9 @@
-"""Reads a CSV of controls. Nothing here knows Blender."""
+"""Reads a CSV of controls, or another file for the daemon to read. Nothing here knows Blender."""
 
 import csv
+import io
+import zipfile
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,33 @@ Table = NDArray[np.floating[Any]]  # a row for each key: the controls, then the 
 
 _MAX_BYTES = 300_000_000
 _HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
+
+
+_MAX_UPLOAD_BYTES = 100_000_000
+
+
+def is_converted(path: str) -> bool:
+    with Path(path).open("rb") as file:
+        return _HEAD_COLUMNS[0].encode() in file.read(2**17).lower()
+
+
+def for_upload(path: str) -> bytes:
+    """A recording's bytes. A zip loses its video, which is large and not needed."""
+    too_large = "That file is over the limit of 100 MB. Copy it into the daemon's take folder"
+    if not path.lower().endswith(".zip"):
+        if Path(path).stat().st_size > _MAX_UPLOAD_BYTES:
+            raise ValueError(too_large)
+        return Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(path) as whole, zipfile.ZipFile(kept := io.BytesIO(), "w") as part:
+            texts = [e for e in whole.infolist() if e.filename.lower().endswith((".csv", ".json"))]
+            if sum(entry.file_size for entry in texts) > _MAX_UPLOAD_BYTES:
+                raise ValueError(too_large)
+            for entry in texts:
+                part.writestr(entry.filename, whole.read(entry), zipfile.ZIP_DEFLATED, 1)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        raise ValueError("That zip is damaged, or has a password") from None
+    return kept.getvalue()
 
 
 def read_csv(path: str, bones: Iterable[str]) -> tuple[Table, list[str], Table]:

@@ -1,6 +1,7 @@
 """Recording and baking: the Takes panel and its buttons."""
 
 import re
+import uuid
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from . import baking, hosts, live
 from .link import Message
 from .operators import NeedsDaemon, ask
 from .panel import Sidebar, paragraph
-from .tables import Table, read_csv
+from .tables import Table, for_upload, is_converted, read_csv
 
 _LAST_FRAME = 1_048_574  # Blender's
+_PIECE = 250_000  # bytes: under the limit of a request
 Performance = tuple[live.Part, Table, list[str], Table]  # frames, controls, table
 
 
@@ -65,7 +67,7 @@ def _bake_reply(take: str, reply: Message) -> str:
 
 
 def _delay(track: Message) -> float:
-    """Seconds from the start frame to this performer's first key."""
+    """True seconds from the start frame to this performer's first key."""
     settings, render = bpy.context.scene.charface, bpy.context.scene.render
     if not settings.by_timecode:
         return track["offset"]
@@ -74,12 +76,40 @@ def _delay(track: Message) -> float:
         raise ValueError("This take has no timecode" if typed else "Write Start as HH:MM:SS:FF")
     hours, minutes, seconds, frames = (int(part or 0) for part in typed.groups())
     start = 3600 * hours + 60 * minutes + seconds + frames / round(render.fps / render.fps_base)
-    return (track["timecode"] - start + 3600) % 86400 - 3600  # midnight may lie between
+    apart = (track["timecode"] - start + 3600) % 86400 - 3600  # midnight may lie between
+    return apart * track.get("timecode_second", 1)
 
 
 def _offer_bake(reply: Message) -> str:
     bpy.context.scene.charface.take = reply["take"]
-    return f"Saved {reply['take']}. Press Bake to put it on the timeline"
+    saved = reply.get("warning") or f"Saved {reply['take']}"
+    return f"{saved}. Press Bake to put it on the timeline"
+
+
+def _ask_to_bake(take: str, **more: str) -> str:
+    settings, render = bpy.context.scene.charface, bpy.context.scene.render
+    job = {key: getattr(settings, key) for key in ("smoothing", "pre_roll", "retune")} | more
+    job |= {"take": take, "fps": render.fps / render.fps_base}
+    job |= {"input_fps": max(settings.input_fps, 1) if settings.input_fps else None}
+    ask("bake", partial(_bake_reply, take), meanwhile := f"Processing {take}...", 600, **job)
+    return meanwhile
+
+
+def _upload(name: str, content: bytes, upload: str, offset: int = 0, _: object = None) -> str:
+    """Send a file piece by piece, and then have it baked."""
+    if offset >= max(len(content), 1):
+        return _ask_to_bake(name, upload=upload)
+    meanwhile = f"Processing {name}: {offset * 100 // max(len(content), 1)}% sent..."
+    then = partial(_upload, name, content, upload, offset + _PIECE)
+    ask(
+        "upload",
+        then,
+        meanwhile,
+        upload=upload,
+        offset=offset,
+        data=content[offset : offset + _PIECE],
+    )
+    return meanwhile
 
 
 class CHARFACE_OT_record(NeedsDaemon, bpy.types.Operator):
@@ -105,24 +135,23 @@ class CHARFACE_OT_bake(NeedsDaemon, bpy.types.Operator):
     bl_label = "Bake"
 
     def execute(self, context: Any) -> set[str]:
-        settings, render = context.scene.charface, context.scene.render
-        take, fps = settings.take, render.fps / render.fps_base
-        if not take:
+        if not context.scene.charface.take:
             self.report({"ERROR"}, "Pick a take first")
             return {"CANCELLED"}
-        job = {key: getattr(settings, key) for key in ("take", "smoothing", "pre_roll", "retune")}
-        ask("bake", partial(_bake_reply, take), f"Processing {take}...", 600, fps=fps, **job)
+        _ask_to_bake(context.scene.charface.take)
         return {"FINISHED"}
 
 
 class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
-    """Key a file from 'charface convert' onto the active character. It needs no daemon"""
+    """Key a file from 'charface convert', which needs no daemon, or any other recording"""
 
     bl_idname = "charface.bake_csv"
     bl_label = "Bake CSV"
     bl_options = {"UNDO"}
 
-    filter_glob: bpy.props.StringProperty(default="*.csv", options={"HIDDEN"})
+    filter_glob: bpy.props.StringProperty(
+        default="*.csv;*.txt;*.json;*.zip;*.mcap;*.pcap*", options={"HIDDEN"}
+    )
 
     def execute(self, context: Any) -> set[str]:
         scene = context.scene
@@ -130,6 +159,14 @@ class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
         try:
             if character is None:
                 raise ValueError("No rig: import a MetaHuman, or add a face board")
+            if not is_converted(self.filepath):
+                if not NeedsDaemon.poll(context):
+                    raise ValueError(
+                        "This file is not from 'charface convert', so the daemon must read it. "
+                        "Press Connect, or convert the recording first"
+                    )
+                _upload(Path(self.filepath).name, for_upload(self.filepath), uuid.uuid4().hex)
+                return {"FINISHED"}
             if scene.charface.by_timecode:
                 raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
             times, controls, table = read_csv(self.filepath, character.board.pose.bones.keys())
@@ -160,7 +197,7 @@ class CHARFACE_PT_takes(Sidebar, bpy.types.Panel):
             paragraph(layout.box(), context, session.notice, "INFO")
         layout.prop(settings, "take", text="", icon="SEQUENCE", placeholder="Pick a take")
         layout.prop(settings, "smoothing", text="")
-        for name in ("start_frame", "by_timecode", "timecode", "pre_roll", "retune"):
+        for name in ("start_frame", "by_timecode", "timecode", "pre_roll", "retune", "input_fps"):
             if name != "timecode" or settings.by_timecode:
                 layout.prop(settings, name)
         layout.operator("charface.bake", icon="ACTION")

@@ -7,6 +7,7 @@ import json
 import logging
 import math
 import tomllib
+import zipfile
 
 import dpkt
 import msgpack
@@ -72,9 +73,9 @@ def written(path, content):
     return path
 
 
-def convert(path):
+def convert(path, rate=None):
     """As `info` and `convert` would."""
-    summarise(recording := open_recording(path))
+    summarise(recording := open_recording(path, rate=rate))
     for track, curves in process(
         recording, ProcessOptions(DEFAULT, smoothing="offline"), everyone=True
     ):
@@ -116,6 +117,7 @@ def requests_(folder):
         {"op": "recentre", "performer": "Ada"},
         {"op": "record_start", "slate": "a/b", "phones": False},
         {"op": "watch", "pictures": True},
+        {"op": "upload", "upload": "a", "offset": 0, "data": b"time"},
         {"op": "bake", "take": "none.mcap", "fps": 24, "smoothing": "live"},
         {"op": "sample", "performer": "Ada", "seconds": 0.01},
         {"op": "set_rest", "performer": "Ada", "seconds": 0.01, "countdown": 0},
@@ -240,6 +242,32 @@ def app_csv(folder):
     return lambda dice: convert(written(folder / "a.csv", mangle_bytes(seed, dice)))
 
 
+def other_tables(folder):
+    rows = [f"{n * 17},{n / 20},0.5\n" for n in range(12)]
+    seeds = [
+        "time,jawOpen,eyeBlink_L\n" + "".join(rows),
+        "frame,jawOpen,HeadYaw\n" + "".join(rows),
+        "info,a\nbs,jawOpen\n" + "".join(f"k,{n * 17},{'1,' * 10}0.5\n" for n in range(12)),
+        "Timecode,jawOpen\n" + "".join(f"0:0:{n // 8}:{n % 8}.{n:03},0.5\n" for n in range(12)),
+        "Timecode,jawOpen\n" + "".join(f"0:0:0:{n}.{n * 16:03},0.5\n" for n in range(12)),
+    ]
+    return lambda dice: convert(
+        written(folder / "a.csv", mangle_bytes(dice.choice(seeds).encode(), dice)), rate=30
+    )
+
+
+def audio2face(folder):
+    seed = {"exportFps": 30, "facsNames": ["jawOpen", "mouthClose"], "weightMat": [[0.5, 0]] * 3}
+    return lambda dice: convert(written(folder / "a.json", mangled(seed, dice, as_json)))
+
+
+def zips(folder):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a/take.json", '{"slate": "a", "take": 1, "subject": "Ada"}')
+        archive.write(write_app_csv(folder / "a.csv", [{JAW_OPEN: 0.5}] * 4), "a/a_1_Ada.csv")
+    return lambda dice: convert(written(folder / "a.zip", mangle_bytes(packed.getvalue(), dice)))
+
+
 def captures(folder):
     seeds = []
     for writer in (dpkt.pcap.Writer, dpkt.pcapng.Writer):
@@ -328,7 +356,7 @@ def bindings(folder):
 
 # Each with its share of a million inputs. The quick and the exposed get the most.
 TARGETS = {
-    "packets": (packets, 400_000),
+    "packets": (packets, 370_000),
     "bridge_stream": (bridge_stream, 200_000),
     "landmarks": (landmarks, 80_000),
     "typed_text": (typed_text, 80_000),
@@ -342,6 +370,9 @@ TARGETS = {
     "bindings": (bindings, 15_000),
     "take_content": (take_content, 10_000),
     "app_csv": (app_csv, 10_000),
+    "other_tables": (other_tables, 10_000),
+    "audio2face": (audio2face, 10_000),
+    "zips": (zips, 10_000),
     "captures": (captures, 10_000),
     "poses": (poses, 8_000),
     "take_bytes": (take_bytes, 2_000),

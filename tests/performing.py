@@ -6,7 +6,7 @@ from charface.engine.engine import Engine
 from charface.engine.events import SECOND, Packet, Restore
 from charface.inputs.table import SOURCES
 from charface.settings import Settings
-from charface.takes.encoder import HEADER, TakeEncoder
+from charface.takes.encoder import ENDING, HEADER, TakeEncoder
 from charface.takes.format import Opening
 from tests.support import packet
 
@@ -52,7 +52,7 @@ def write_take(path, events):
         file.write(HEADER + encoder.start(Opening(DEFAULT, NOBODY)))
         while chunk := encoder.chunk(islice(numbered, 9)):
             file.write(chunk)
-        file.write(encoder.finish())
+        file.write(ENDING)
     return path
 
 

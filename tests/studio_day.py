@@ -113,7 +113,7 @@ class Vitals(NamedTuple):
 def long_day(folder, hours, frames_an_hour=216_000):
     """One phone as fast as it is answered. Each hour has takes, guests, clients and changes."""
     with RunningDaemon("--record", folder) as daemon, Subscriber(daemon.address).ready() as stream:
-        stream.socket.rcvtimeo, process = 20_000, psutil.Process(daemon.process.pid)
+        stream.socket.rcvtimeo, process = 20_000, daemon.program()
         for hour in range(hours):
             times = []
             for frame in range(hour * frames_an_hour, (hour + 1) * frames_an_hour):
@@ -174,7 +174,7 @@ class Performance(NamedTuple):
 
 def perform(daemon, seconds, clock=lambda frame: frame):
     """A phone at 60 Hz, and what a healthy subscriber gets of it."""
-    process = psutil.Process(daemon.process.pid)
+    process = daemon.program()
     with Subscriber(daemon.address).ready() as stream:
         size, sent = process.memory_info().rss, [moving(clock(n)) for n in range(60 * seconds)]
         daemon.play((n / 60, data) for n, data in enumerate(sent))

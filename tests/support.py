@@ -17,8 +17,10 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import uuid
 from pathlib import Path
 from unittest import mock
 
@@ -33,6 +35,7 @@ YAW, PITCH, ROLL = 52, 53, 54
 JAW = "CTRL_C_jaw.ty"
 # On Windows, Ctrl-Break is what one process can send to another, and SIGTERM kills outright.
 INTERRUPT = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT)
+UNDER_WINE = "CHARFACE_UNDER_WINE" in os.environ
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 APP_HEADER = (
     "EyeBlinkLeft,EyeLookDownLeft,EyeLookInLeft,EyeLookOutLeft,EyeLookUpLeft,EyeSquintLeft,"
@@ -169,6 +172,17 @@ def spawn(*arguments, program="charface", **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def kill_tree(process):
+    """Kill a program. On Windows its .exe is a launcher, and the program is a grandchild."""
+    if os.name == "nt" and importlib.util.find_spec("psutil"):
+        import psutil
+
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+    process.kill()
+
+
 class RunningDaemon:
     """A real charface-daemon. `prefix` can start it in another network namespace."""
 
@@ -177,6 +191,12 @@ class RunningDaemon:
         self.address = f"{host}:{self.port}"
         command = [*prefix, PROGRAMS / "charface-daemon", "--port", self.port]
         command += ["--livelink", self.address, *flags]
+        self._break_file = Path(tempfile.gettempdir(), f"break-{uuid.uuid4()}")
+        if UNDER_WINE:  # see scripts/wine.py
+            options["env"] = {
+                **options.get("env", os.environ),
+                "CHARFACE_BREAK_FILE": str(self._break_file),
+            }
         self.process = subprocess.Popen(
             list(map(str, command)),
             stdout=subprocess.PIPE,
@@ -199,6 +219,15 @@ class RunningDaemon:
         for line in self.process.stdout:
             self.output += line
 
+    def program(self):
+        """The process that runs the loop. On Windows, `process` is only a launcher."""
+        import psutil
+
+        found = psutil.Process(self.process.pid)
+        for _ in range(2 * (os.name == "nt")):  # the .exe, then the environment's python.exe
+            (found,) = (each for each in found.children() if "python" in each.name().lower())
+        return found
+
     def send(self, datagram):
         self._phone.sendto(datagram, (self.host, self.port))
 
@@ -209,8 +238,14 @@ class RunningDaemon:
             self.send(datagram)
 
     def stop(self, how=INTERRUPT):
-        self.process.send_signal(how)
+        if self.process.poll() is None and os.name == "nt" and how == KILL:
+            kill_tree(self.process)
+        elif UNDER_WINE:
+            self._break_file.touch()
+        else:
+            self.process.send_signal(how)
         self.process.wait(20)
+        self._break_file.unlink(missing_ok=True)
         self._reader.join()
         self._phone.close()
         return self.process.returncode

@@ -10,7 +10,6 @@ import tomllib
 from itertools import islice
 
 import msgpack
-import psutil
 import pytest
 import zmq
 
@@ -164,7 +163,7 @@ def test_a_local_client_follows_a_daemon_that_restarts_with_and_without_lan():
 
 
 def test_without_lan_it_serves_loopback_only(daemon):
-    connections = psutil.Process(daemon.process.pid).net_connections("tcp")
+    connections = daemon.program().net_connections("tcp")
     assert {each.laddr.ip for each in connections} == {"127.0.0.1"}
 
 

@@ -13,6 +13,7 @@ from pylivelinkface import PyLiveLinkFace
 from charface.engine.events import SECOND, Restore
 from charface.inputs import demo
 from charface.inputs.playback import Playback
+from charface.offline.timing import Timing
 from tests.performing import (
     RAW,
     arrivals,
@@ -61,8 +62,11 @@ def sane(count, **more):
 )
 def test_a_sender_with_a_broken_clock_moves_like_a_phone(number, rate):
     frames = feed(new_engine(), [packet(number(n), talking(n), rate=rate) for n in range(200)])
+    timing = Timing(exact=False)
+    assert not any(map(timing.add, frames))
+    times = [time for time, _ in timing.release(last=True)]
+    assert times == pytest.approx(np.arange(200) / 60, abs=1e-6)
     assert curve(frames, JAW) == pytest.approx(curve(feed(new_engine(), sane(200)), JAW), abs=0.01)
-    assert frames[-1].elapsed == pytest.approx(199 / 60, abs=0.05)
 
 
 def test_no_frame_of_pylivelinkface_is_dropped():
@@ -75,6 +79,19 @@ def test_no_frame_of_pylivelinkface_is_dropped():
 
 def test_a_still_face_on_a_wrapping_clock_loses_nothing():
     assert len(feed(new_engine(), [packet(n % 60, talking(0)) for n in range(200)])) == 200
+
+
+@pytest.mark.parametrize("pace", [0.5, 1.2, 1.9])
+def test_a_clock_at_the_wrong_rate_is_soon_ignored_live(pace):
+    engine = new_engine()
+    packets = [packet(int(n * pace), talking(n)) for n in range(400)]
+    if pace < 1:  # a count of frames, at half the rate that it claims
+        packets = [packet(n, talking(n), rate=(120, 1)) for n in range(400)]
+    frames = feed(engine, packets)
+    assert curve(frames, JAW)[200:] == pytest.approx(
+        curve(feed(new_engine(), sane(400)), JAW)[200:]
+    )
+    assert [one.clock.lost for one in engine.roster] == [0]
 
 
 def test_bunched_arrivals_do_not_change_the_motion():

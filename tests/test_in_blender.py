@@ -78,5 +78,5 @@ def test_across_two_network_namespaces(two_machines):
 def test_the_zip_has_wheels_for_every_platform_and_python():
     names = zipfile.ZipFile(bridge_zip()).namelist()
     for package in ("pyzmq", "msgpack"):
-        for system in ("win_amd64", "manylinux", "macosx"):
+        for system in ("win_amd64", "win_arm64", "manylinux", "macosx"):
             assert sum(package in name and system in name for name in names) == 2

@@ -15,18 +15,18 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from charface.client import Client
-from charface.settings import Settings, load_settings, save_tuning
+from charface.settings import load_settings
 from tests.support import (
     JAW,
     JAW_OPEN,
     KILL,
     PROGRAMS,
-    ROOT,
     RunningDaemon,
     Subscriber,
     animator_packet,
     data,
     free_port,
+    kill_tree,
     packet,
     read_columns,
     tool,
@@ -58,7 +58,7 @@ def running_monitor(port):
             assert f"127.0.0.1:{port + 2}" in monitor.stdout.readline()
             yield monitor
         finally:
-            monitor.kill()
+            kill_tree(monitor)
 
 
 @pytest.fixture
@@ -216,23 +216,11 @@ def test_the_daemon_starts_a_monitor_that_ends_with_it(monkeypatch):
     monkeypatch.setenv("BROWSER", "true")
     with RunningDaemon("--monitor", "--lan") as daemon:
         wait_until(lambda: f"http://127.0.0.1:{daemon.port + 2}/" in daemon.output, 30)
-        (monitor,) = psutil.Process(daemon.process.pid).children()
+        (monitor,) = daemon.program().children()
         listening = [each.laddr.ip for each in monitor.net_connections() if each.status == "LISTEN"]
         assert listening == ["127.0.0.1"]
         daemon.stop(KILL)
     wait_until(lambda: not monitor.is_running() or monitor.status() == psutil.STATUS_ZOMBIE)
-
-
-@pytest.mark.parametrize("name", ["default.toml", "subtle.toml", "studio.toml"])
-def test_saving_keeps_the_users_comments(tmp_path, name):
-    path = Path(shutil.copy(ROOT / "configs" / name, tmp_path))
-    comments = [line for line in path.read_text().splitlines() if line.startswith("#")]
-    changes = {"gains": {"channels": {"JawOpen": 2}}, "head": {"yaw": {"invert": True}}}
-    changes |= {"mirror": {"performers": {"Dr. Işıl": True}}, "smoothing": {"blink": {"beta": 9}}}
-    tuning = load_settings(path).recipe().changed(changes).tuning
-    save_tuning(tuning, path)
-    assert load_settings(path).recipe().tuning == tuning != Settings().recipe().tuning
-    assert set(comments) <= set(path.read_text("utf-8").splitlines())
 
 
 def doctor(port, **options):

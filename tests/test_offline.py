@@ -3,11 +3,14 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.signal import find_peaks
 
 from charface.errors import CharfaceError
 from charface.face.channels import SLOT
 from charface.inputs import demo
+from charface.offline.closures import prominent_peaks
 from charface.offline.curves import Curves
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
@@ -206,3 +209,11 @@ def test_the_plot_shades_a_gap(tmp_path):
 def test_derived_controls_follow_the_offline_curves(tmp_path):
     path = write_app_csv(tmp_path / "take.csv", [{JAW_OPEN: 0.4, MOUTH_CLOSE: 0.1}] * 70)
     assert finished(path, smoothing="offline").pose[:, SLOT["LipsTogether"]] == pytest.approx(0.25)
+
+
+@pytest.mark.quick
+@given(st.lists(st.integers(0, 6), min_size=1, max_size=40), st.integers(1, 4))
+def test_peaks_are_those_that_scipy_finds(heights, prominence):
+    curve = np.array(heights, float)
+    expected = find_peaks(curve, prominence=prominence)[0]
+    assert prominent_peaks(curve, prominence).tolist() == expected.tolist()

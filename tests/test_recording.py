@@ -13,7 +13,7 @@ from charface.errors import CharfaceError
 from charface.settings import TakeSettings
 from charface.takes import format as take_format
 from charface.takes import writer as writer_module
-from charface.takes.encoder import HEADER, TakeEncoder
+from charface.takes.encoder import ENDING, HEADER, TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.names import create_take, safe_slate
 from charface.takes.reader import TakeReader
@@ -43,7 +43,7 @@ def take_bytes(opening=None):
     encoder, numbered = TakeEncoder(10**18), list(enumerate(arrivals(PACKETS), 1))
     start = HEADER + encoder.start(opening or Opening(DEFAULT, NOBODY))
     chunks = [encoder.chunk(iter(numbered[n : n + 10])) for n in range(0, len(numbered), 10)]
-    return start, chunks, encoder.finish()
+    return start, chunks, ENDING
 
 
 def test_a_replay_gives_the_live_frames_through_changes_and_silence(tmp_path):
@@ -79,6 +79,8 @@ def test_a_kill_loses_nothing_from_over_a_quarter_of_a_second_before(tmp_path):
     times = [frame["time"] for frame in live.frames if frame["tracked"]]
     assert len(kept) >= sum(each < times[-1] - 0.25 for each in times) > 60
     assert not TakeReader(take).ended_cleanly
+    with take.open("rb") as file:  # MCAP's own reader looks for the footer first
+        assert [each.data for *_, each in make_reader(file).iter_messages(["livelink"])] == kept
 
 
 def test_a_full_disk_is_reported_and_the_stream_goes_on_and_nothing_is_lost(tmp_path):
@@ -113,7 +115,7 @@ def test_a_long_fault_costs_bounded_memory_and_the_take_says_what_it_lost(
         file.write = bad_write
         return path, number, file
 
-    monkeypatch.setattr(writer_module, "create_take", create_on_a_bad_disk)
+    monkeypatch.setattr("charface.takes.file.create_take", create_on_a_bad_disk)
     monkeypatch.setattr(writer_module, "MAX_BACKLOG_BYTES", 20_000)
     writer = TakeWriter(tmp_path, Opening(DEFAULT, NOBODY, "bad"), 0)
     *events, last = arrivals(PACKETS)

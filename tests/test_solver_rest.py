@@ -1,6 +1,5 @@
 """When the live solver takes a performer's rest, and when it must not."""
 
-import psutil
 import pytest
 
 from charface.client import Client
@@ -41,7 +40,7 @@ def test_a_restart_keeps_the_rest_and_switching_the_solver_on_takes_it_anew(monk
             assert brow_after(1.5) < 0.1
             camera.jpeg = brows_up
             assert (before := brow_after(1)) > 0.3
-            (worker,) = psutil.Process(daemon.process.pid).children()
+            (worker,) = daemon.program().children()
             worker.kill()
             wait_until(lambda: client.status()["problems"])
             assert brow_after(1.5) == pytest.approx(before, abs=0.1)

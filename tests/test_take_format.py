@@ -10,7 +10,7 @@ from mcap.records import Message
 from charface.engine.events import Retune
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
-from charface.takes.encoder import HEADER, TakeEncoder
+from charface.takes.encoder import ENDING, HEADER, TakeEncoder
 from charface.takes.format import Opening
 from charface.takes.reader import TakeReader
 from charface.targets.mapping import Mapping
@@ -31,7 +31,7 @@ def rewritten(take, path, change):
             change(opening := msgpack.unpackb(each.data))
             each = Message(1, each.log_time, msgpack.packb(opening), each.log_time, 0)
         records.append(each)
-    path.write_bytes(HEADER + TakeEncoder(0)._seal(records) + TakeEncoder(0).finish())
+    path.write_bytes(HEADER + TakeEncoder(0)._seal(records) + ENDING)
     return path
 
 
@@ -50,7 +50,7 @@ def take(request, tmp_path):
     run(engine, events[:60])
     start = encoder.start(Opening(engine.recipe, engine.snapshot(events[60].time)))
     (path := tmp_path / "take.mcap").write_bytes(
-        HEADER + start + encoder.chunk(enumerate(events[60:], 1)) + encoder.finish()
+        HEADER + start + encoder.chunk(enumerate(events[60:], 1)) + ENDING
     )
     return path
 
@@ -96,7 +96,7 @@ def test_chunks_are_cut_by_their_encoded_size(tmp_path):
     encoder, numbered = TakeEncoder(0), enumerate([*events, *arrivals([packet()])], 1)
     with (tmp_path / "big.mcap").open("wb") as file:
         file.write(HEADER + encoder.start(Opening(DEFAULT, NOBODY)))
-        file.writelines([*iter(lambda: encoder.chunk(numbered), b""), encoder.finish()])
+        file.writelines([*iter(lambda: encoder.chunk(numbered), b""), ENDING])
     reader = TakeReader(tmp_path / "big.mcap")
     assert (len(list(islice(reader.events(), 2, None))), reader.warnings) == (46, [])
 

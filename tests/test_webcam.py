@@ -94,16 +94,35 @@ def test_mediapipes_own_smoothing_is_off(clip, tmp_path):
     assert jaw[10] - jaw[9] > 0.8 * (jaw[-1] - jaw[9])
 
 
-def test_a_videos_rotation_is_applied(clip, tmp_path):
-    on_its_side = [np.rot90(image).copy() for image in pictures(clip("grid_bbaf2n.mpg"))[:20]]
-    video = write_video(tmp_path / "phone.mp4", on_its_side)
-    content = bytearray(video.read_bytes())
-    matrix = content.rindex(b"tkhd") + 44  # as a phone marks a quarter turn clockwise
-    content[matrix : matrix + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)
+@pytest.mark.parametrize(("turns", "squeeze"), [(1, 1), (2, 1), (3, 1), (0, 2), (0, 0.75), (1, 2)])
+def test_a_video_is_seen_as_a_player_shows_it(clip, tmp_path, turns, squeeze):
+    """Stored on its side, as phones do, or with pixels that are not square."""
+    upright = pictures(clip("grid_bbaf2n.mpg"))[20:50]
+    stored = [np.rot90(image, turns).copy() for image in upright]
+    height, width = stored[0].shape[:2]
+    narrow = [opencv().resize(each, (int(width / squeeze), height)) for each in stored]
+    content = bytearray(write_video(video := tmp_path / "phone.mp4", narrow).read_bytes())
+    cos, sin = ((65536, 0), (0, 65536), (-65536, 0), (0, -65536))[turns]
+    matrix = content.rindex(b"tkhd") + 44  # then comes the size at which to show it
+    content[matrix : matrix + 20] = struct.pack(">5i", cos, sin, 0, -sin, cos)
+    content[matrix + 36 : matrix + 44] = struct.pack(">2i", width << 16, height << 16)
     video.write_bytes(content)
+    found = converted(video, tmp_path)
+    expected = converted(write_video(tmp_path / "square.mp4", upright), tmp_path)
+    for name in (JAW, "CTRL_L_mouth_funnelU.ty", "CTRL_L_brow_raiseIn.ty"):
+        assert np.abs(found[name] - expected[name]).mean() < 0.04, name
     tool("calibrate", video, "--neutral-only", "-o", tmp_path / "rest.toml")
     roll = float((tmp_path / "rest.toml").read_text().split("roll = ")[1].split()[0])
     assert abs(roll) < 10
+
+
+def test_a_browsers_uneven_video_loses_nothing_and_a_cut_one_says_so(clip, tmp_path):
+    info = tool("info", data("field-cases/uneven_frames.webm")).stdout
+    assert "0.93 s, 15 frames" in info  # all the blocks that it has; its header claims 30 fps
+    assert "Warning" not in info
+    whole = write_video(tmp_path / "a.avi", pictures(clip("grid_bbaf2n.mpg"))).read_bytes()
+    (tmp_path / "a.avi").write_bytes(whole[: len(whole) // 2])
+    assert "could be read" in tool("info", tmp_path / "a.avi").stdout
 
 
 def test_it_keeps_to_one_person_when_a_second_enters(clip, tmp_path):
@@ -179,7 +198,7 @@ def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, se
                 return words in f"{status['problems']} {states.get('Webcam')}"
 
             wait_until(holds, 60)
-            return psutil.Process(daemon.process.pid).children()
+            return daemon.program().children()
 
         (tracker,) = becomes("[] tracking")
         tracker.kill()
@@ -189,7 +208,7 @@ def test_the_tracker_comes_back_by_itself_and_never_outlives_the_daemon(clip, se
         becomes("Cannot open http://127.0.0.1")
         camera.plugged = True
         (tracker,) = becomes("[] tracking")
-        assert "mediapipe" not in str(psutil.Process(daemon.process.pid).memory_maps())
+        assert "mediapipe" not in str(daemon.program().memory_maps())
         daemon.stop(KILL)
     wait_until(lambda: not tracker.is_running() or tracker.status() == psutil.STATUS_ZOMBIE)
     assert "secret" not in daemon.output

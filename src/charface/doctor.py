@@ -5,20 +5,19 @@ import itertools
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
-from charface import children
+from charface import children, firewall
 from charface.errors import CharfaceError
 from charface.face.observation import BadPacket
 from charface.inputs import udp
 from charface.inputs.livelink import decode
 from charface.paths import nearest_existing, why_unwritable
-from charface.settings import Settings, split_endpoint
+from charface.settings import Settings, listening_places, split_endpoint
 from charface.webcam.model import URL, cached_model, model_at_hand
 from charface.wire.connection import Connection, NoDaemon, Refused
 from charface.wire.messages import Status
@@ -67,8 +66,12 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
     yield from _webcam(needed=bool(settings.webcam.source))
     yield _take_folder(folder)
     targets = status["livelink"] if status else []
-    phones = int(targets[0].rpartition(":")[2]) if targets else endpoint[1] if endpoint else 11111
-    yield _firewall(phones, network.port)
+    phones = {int(target.rpartition(":")[2]) for target in targets}
+    if status is None:
+        phones = {number for _, _, number in listening_places(network)}
+    elif endpoint is None:
+        phones = set()
+    yield firewall_finding(firewall.stored_rules(), sorted(phones), network.port)
 
 
 def _no_packets(targets: list[str]) -> Finding:
@@ -168,19 +171,26 @@ def _take_folder(folder: Path) -> Finding:
     return Finding("ok", text) if free > _LOW_DISK else Finding("FAIL", text, "Free some space.")
 
 
-def _firewall(phones: int, port: int) -> Finding:
-    rules = "netsh advfirewall firewall"
-    if sys.platform == "win32":
-        shown = subprocess.run(
-            [*rules.split(), "show", "rule", "name=charface"], capture_output=True
+def firewall_finding(rules: list[str], phones: list[int], port: int) -> Finding:
+    """What to do about the firewall, for these UDP ports and the daemon's own."""
+    program, netsh = firewall.program(), "netsh advfirewall firewall"
+    needs = [*(("UDP", each) for each in phones), ("TCP", port), ("TCP", port + 1)]
+    verdicts = {need: firewall.verdict(rules, program, *need) for need in needs}
+    steps = ["On Windows, in a terminal run as administrator:"]
+    allow = f"{netsh} add rule name=charface dir=in action=allow remoteip=localsubnet"
+    adding = [f"{allow} protocol=UDP localport={each}" for each in phones]
+    adding += [f"{allow} protocol=TCP localport={port}-{port + 1}"]
+    if blocked := [f"{kind} {at}" for (kind, at), does in verdicts.items() if does == "block"]:
+        steps += [f'{netsh} delete rule name=all dir=in program="{program}"', *adding]
+        steps += ["If the block stays, look under Inbound Rules in wf.msc."]
+        return Finding(
+            "FAIL" if any(each.startswith("UDP") for each in blocked) else "note",
+            f"A rule of Windows' firewall blocks {', '.join(blocked)}, and beats any that allows. "
+            "Cancelling its prompt makes one",
+            "\n".join(steps),
         )
-        if shown.returncode == 0:
-            return Finding("ok", "Windows' firewall has a rule called charface")
-    allow = f"{rules} add rule name=charface dir=in action=allow remoteip=localsubnet"
-    return Finding(
-        "note",
-        f"A firewall must let in UDP {phones} and, for --lan, TCP {port} and {port + 1}",
-        "On Windows, in a terminal run as administrator:\n"
-        f"{allow} protocol=UDP localport={phones}\n"
-        f"{allow} protocol=TCP localport={port}-{port + 1}",
-    )
+    if all(verdicts.values()):
+        return Finding("ok", "Windows' firewall has rules that let charface in, and none against")
+    udp_ports = f"UDP {', '.join(map(str, phones))} and, " * bool(phones)
+    text = f"A firewall must let in {udp_ports}for --lan, TCP {port} and {port + 1}"
+    return Finding("note", text.replace("in for", "in, for"), "\n".join(steps + adding))

@@ -63,7 +63,7 @@ AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, 
 
 
 def read_toml(path: Path) -> Document:
-    text = _read_text(path)
+    text = read_text(path)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -75,7 +75,7 @@ def read_toml(path: Path) -> Document:
 
 def read_json(path: Path) -> Document:
     try:
-        document = json.loads(_read_text(path), object_pairs_hook=_without_repeats)
+        document = json.loads(read_text(path), object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError) as error:
         raise CharfaceError(f"{path} is not valid JSON: {error}") from None
     except ValueError as error:
@@ -85,13 +85,13 @@ def read_json(path: Path) -> Document:
     return document
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise CharfaceError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB")
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise CharfaceError(f"Cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -10,18 +10,20 @@ from pathlib import Path
 
 from charface import __version__, paths
 from charface.errors import CharfaceError
+from charface.overwriting import Destination
 from charface.render.for_blender import demo_head_npz
 
 _PACKAGES = ("pyzmq==27.3.0", "msgpack==1.2.4")
 _PYTHONS = ("3.11", "3.13")  # Blender 5.0, and 5.1 on
 _PLATFORM_TAGS = {
     "windows-x64": ["win_amd64"],
+    "windows-arm64": ["win_arm64"],
     "linux-x64": ["manylinux_2_28_x86_64", "manylinux2014_x86_64"],
     "macos-arm64": ["macosx_11_0_arm64"],
 }
 
 
-def build_extension(output: Path, announce: Callable[[str], None]) -> None:
+def build_extension(output: Destination, announce: Callable[[str], None]) -> None:
     source = paths.shipped("blender_bridge")
     wheels = [
         wheel
@@ -37,7 +39,7 @@ def build_extension(output: Path, announce: Callable[[str], None]) -> None:
     manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in generated.items())
     manifest += (source / "blender_manifest.toml").read_text("utf-8")
     with (
-        paths.replacing(output) as partial,
+        output.writing() as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
         archive.writestr("blender_manifest.toml", manifest)
@@ -54,6 +56,8 @@ def _wheels(platform: str, python: str, announce: Callable[[str], None]) -> list
     if len(list(folder.glob("*.whl"))) < len(_PACKAGES):
         announce(f"Fetching pyzmq and msgpack for {platform}, Python {python}")
         folder.mkdir(parents=True, exist_ok=True)
+        if cause := paths.why_unwritable(cache):
+            raise CharfaceError(f"Cannot keep Blender's wheels in {cache}: {cause}")
         # Only whole files reach the cache, whenever the download is stopped.
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             _download(platform, python, scratch)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,14 +24,18 @@ def shipped(name: str) -> Path:
 
 
 def nearest_existing(path: Path) -> Path:
-    """`path`, or the folder in which it would be made."""
-    return next(place for place in (path, *path.parents) if place.exists())
+    """`path`, or the folder in which it would be made. If its drive is missing, that drive."""
+    places = (path, *path.parents)
+    return next(filter(os.path.exists, places), places[-1])
 
 
 def why_unwritable(folder: Path) -> str | None:
     """The system's reason why no file can be made in `folder`, or None if one can."""
+    # Not by tempfile, which on Windows before Python 3.13 tries a refusal two billion times.
+    probe = nearest_existing(folder) / f".charface-{secrets.token_hex(8)}"
     try:
-        tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         return error.strerror
     return None
@@ -41,6 +44,7 @@ def why_unwritable(folder: Path) -> str | None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` only once it is whole."""
+    path = path.resolve() if path.is_symlink() else path  # the link stays
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.stem}.part{secrets.token_hex(4)}{path.suffix}")
     try:

@@ -1,5 +1,6 @@
 """Loads and saves profiles, and finds those that apply by name."""
 
+import contextlib
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -83,14 +84,13 @@ def place_for(performer: str, source: str) -> Path:
     return next(path for stem in stems if not (path := profile_folder() / f"{stem}.toml").exists())
 
 
-def profile_to_build_on(path: Path, performer: str | None, source: str) -> Profile:
-    """The profile in `path`, or a blank one. Raises for any other file, so that none is lost."""
-    if not path.exists():
-        return Profile(version=1, performer=performer or WebcamSettings().name, source=source)
-    try:
+def profile_to_build_on(path: Path, performer: str | None, source: str, force: bool) -> Profile:
+    """The profile in `path`, or a blank one. Without `force`, one of another source is refused."""
+    with contextlib.suppress(CharfaceError):
         profile = load_profile(path)
-    except CharfaceError as error:
-        raise CharfaceError(f"{error}. It was left as it is: choose another -o.") from None
-    if profile.source != source and not profile.taught:
-        raise CharfaceError(f"{path} is a profile for {profile.source}, not {source}")
-    return profile.model_copy(update={"performer": performer}) if performer else profile
+        if profile.source == source or profile.taught:
+            return profile.model_copy(update={"performer": performer}) if performer else profile
+    if path.exists() and path.stat().st_size and not force:
+        kind = f"a profile for {load_profile(path).source}, not {source}"
+        raise CharfaceError(f"{path} is {kind}. Choose another -o, or give --force.")
+    return Profile(version=1, performer=performer or WebcamSettings().name, source=source)

@@ -2,9 +2,9 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -15,6 +15,7 @@ from charface.documents import (
     Model,
     PathText,
     known_name,
+    look_up,
     merge,
     read_toml,
     require_version,
@@ -23,6 +24,7 @@ from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
 from charface.face.tuning import SCORES, Mirror, Tuning
 from charface.inputs.table import SOURCES
+from charface.inputs.udp import split_url
 from charface.rig import Rig
 from charface.targets.mapping import load_mapping
 from charface.targets.metahuman import fit_mapping
@@ -72,6 +74,17 @@ class NetworkSettings(Model):
     allowed_senders: list[Subnet] = Field(default_factory=list)
     port: Annotated[int, Field(ge=1, le=65534)] = DEFAULT_PORT
     lan: bool = False
+
+
+def listening_places(network: NetworkSettings) -> Iterator[tuple[str, str, int]]:
+    """Each source's name, with the host and port to listen on."""
+    if endpoint := split_endpoint(network.livelink):
+        yield "livelink", *endpoint
+    usual_ports = {name: source.port for name, source in SOURCES.items() if source.port}
+    for url in network.inputs:
+        name, host, port = split_url(url, "--input")
+        usual = look_up(usual_ports, name, "input")
+        yield name.lower(), host or "0.0.0.0", port or usual
 
 
 class TakeSettings(Model):
@@ -135,28 +148,3 @@ def _paths_from(folder: Path, settings: Settings) -> Document:
 def saved_settings() -> Path:
     """Where tuning is saved when no settings file was given."""
     return paths.home() / "settings.toml"
-
-
-def save_tuning(tuning: Tuning, path: Path) -> Path:
-    """Write `tuning` into a settings file. Only lines that differ change, so comments stay."""
-    import tomlkit  # slow to import
-
-    def update(table: Any, before: Document, after: Document) -> None:
-        for name, value in after.items():
-            if value != before.get(name):
-                key = next((key for key in table if key.casefold() == name.casefold()), name)
-                if isinstance(value, dict):
-                    inline = isinstance(table, tomlkit.items.InlineTable)
-                    table.setdefault(key, tomlkit.inline_table() if inline else tomlkit.table())
-                    update(table[key], before.get(name, {}), value)
-                else:
-                    table[key] = value
-
-    exists = path.exists()
-    before = load_settings(path) if exists else Settings()
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if exists else "version = 1\n")
-    update(document, before.model_dump(), tuning.model_dump())
-    with paths.replacing(path) as partial:
-        partial.write_bytes(tomlkit.dumps(document).encode())
-        load_settings(partial)  # never replace a good file with one that does not load
-    return path

@@ -1,6 +1,8 @@
 """Recording and baking, with the real daemon."""
 
+import json
 import math
+import zipfile
 from types import SimpleNamespace
 
 import bpy
@@ -13,6 +15,7 @@ from tests.blender import harness
 from tests.blender.harness import tick_until
 from tests.blender.stand_ins import CONTROLS, HANDLER, NATIVE, face_board, mesh_value, neck_rig
 from tests.support import (
+    APP_HEADER,
     BLINK_LEFT,
     JAW,
     JAW_OPEN,
@@ -21,6 +24,7 @@ from tests.support import (
     RunningDaemon,
     data,
     packet,
+    read_app_csv,
     read_pcap,
     tool,
     write_app_csv,
@@ -129,6 +133,40 @@ def test_one_undo_takes_a_bake_back(host, daemon):
     bpy.ops.ed.undo()
     assert len(bpy.data.actions) == 0
     assert "ada_board" in bpy.data.objects
+
+
+def test_a_real_take_is_baked_from_each_kind_of_file(host, daemon, tmp_path):
+    """Through Bake CSV, from a folder that the daemon does not know."""
+    times, rows = read_app_csv(data("livelink/takes/speech.csv"))
+    rows, names = [row[:52] for row in rows[:301]], APP_HEADER.split(",")[:52]
+    lines = [",".join(map(str, row)) + "\n" for row in rows]
+    (folder := tmp_path / "elsewhere").mkdir()
+    texts = {
+        "named.csv": ",".join(names).lower() + "\n" + "".join(lines),
+        "frames.csv": ",timeCode,blendShapes." + ",blendShapes.".join(names) + "\n",
+        "cap.txt": "bs," + ",".join(names) + "\n",
+        "a2f.json": json.dumps({"exportFps": 60, "facsNames": names, "weightMat": rows}),
+    }
+    for n, line in enumerate(lines):
+        texts["frames.csv"] += f"{n},{times[n]},{line}"
+        texts["cap.txt"] += f"k,{round(times[n] * 1000)},{'0,' * 10}{line}"
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    with zipfile.ZipFile(folder / "app.zip", "w") as archive:  # too large for one request
+        archive.write(data("livelink/takes/speech.csv"), "a/a_1_iPhone.csv")
+
+    host.add("ada")
+    bpy.context.scene.render.fps, bpy.context.scene.charface.smoothing = 60, "off"
+    for name in ("named.csv", *texts, "app.zip"):
+        bpy.ops.charface.bake_csv(filepath=str(folder / name))
+        tick_until(lambda: "Processing" not in notice(), 60)
+        if not bpy.context.scene.charface.input_fps:
+            assert "named.csv has frames but no times" in notice()
+            bpy.context.scene.charface.input_fps = 60
+            continue
+        assert notice().startswith(f"Baked {name.split('.')[0]} to frames 1 to"), notice()
+        jaw = played("ada", range(1, 302, 10))
+        assert np.corrcoef(jaw, [row[JAW_OPEN] for row in rows[::10]])[0, 1] > 0.98
 
 
 def test_placing_by_timecode_at_an_ntsc_rate(host, daemon):

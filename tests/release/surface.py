@@ -21,7 +21,7 @@ import msgpack
 import typer
 import zmq
 
-from tests.support import PROGRAMS, RunningDaemon, Subscriber
+from tests.support import PROGRAMS, RunningDaemon, Subscriber, kill_tree
 
 REQUESTS = [
     {"op": "status"},
@@ -152,7 +152,7 @@ def routes(daemon):
                     names = json.load(reply) if kind == "application/json" else ()
                 yield from (f"route /{path} {each}" for each in (kind, *names))
         finally:
-            monitor.kill()
+            kill_tree(monitor)
 
 
 def blender_ids(checkout):

@@ -1,5 +1,8 @@
 """Fits the map from a webcam's scores to what a phone read of the same face."""
 
+import contextlib
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +16,8 @@ from charface.face.channels import POSE, SIDES, SLOT, WEIGHTS, opposite, region
 from charface.face.derived import derive
 from charface.face.profile import Calibration, Profile, Regression, Response, lip_ratio, regressors
 from charface.geometry.arrays import Floats
+from charface.takes.app_export import video_in
 from charface.webcam.source import SOURCE
-from charface.webcam.video import SUFFIXES
 
 # Ridge penalties. A channel may lean on its own score and on its half of the face, but hardly on
 # the other half: that the brows went up whenever the jaw opened is an accident of one recording.
@@ -25,10 +28,11 @@ _FOLDS = 5
 _JAW, _CLOSE = SLOT["JawOpen"], SLOT["MouthClose"]
 
 
-def webcam_half(path: Path) -> Path:
-    """The video in a take folder, which holds both halves of a pair. Otherwise `path` itself."""
-    files = sorted(path.iterdir()) if path.is_dir() else []
-    return next((file for file in files if file.suffix.lower() in SUFFIXES), path)
+@contextlib.contextmanager
+def webcam_half(path: Path) -> Iterator[Path]:
+    """The video in a take folder or zip, which holds both halves of a pair. Else `path` itself."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield video_in(path, Path(scratch)) or path
 
 
 def checked_pair(webcam: Samples, phone: Samples, webcam_path: Path, phone_path: Path) -> Pair:

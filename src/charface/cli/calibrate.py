@@ -13,11 +13,21 @@ from charface.calibration.guide import Cue, guide, profile_in_force, put_in_forc
 from charface.calibration.learn import Result
 from charface.calibration.samples import Samples, read_samples
 from charface.cli.common import new_app
-from charface.cli.reading import INPUT_HELP, PerformerOption, reading
+from charface.cli.reading import (
+    INPUT_HELP,
+    ForceOption,
+    InputFpsOption,
+    PerformerOption,
+    rate_of,
+    reading,
+)
 from charface.cli.remote import Connect, Port, address
 from charface.errors import CharfaceError, printable
 from charface.face.profile import Profile
+from charface.offline.options import ProcessOptions
+from charface.overwriting import Destination
 from charface.profiles import (
+    load_profile,
     place_for,
     profile_folder,
     profile_to_build_on,
@@ -55,26 +65,42 @@ def calibrate(
     ] = 4.0,
     port: Port = DEFAULT_PORT,
     connect: Connect = None,
+    input_fps: InputFpsOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Learn how a face rests and how far it moves. Without INPUT, it is live and guided."""
     if source:
-        with reading(source) as recording:
+        with reading(source, ProcessOptions(input_fps=rate_of(input_fps))) as recording:
+            _check(output, [source, recording.path], force)
             samples = read_samples(recording, performer)
         path = output or place_for(name or samples.performer, samples.source)
-        base = profile_to_build_on(path, name or samples.performer, samples.source)
+        base = profile_to_build_on(path, name or samples.performer, samples.source, force)
         learnt = samples.calibrate(base, neutral_only)
         _save(learnt.profile, path, learnt.weak)
         return
     with contextlib.closing(Connection(address(port, connect))) as daemon:
         base = profile_in_force(daemon, performer)
         if output and output.exists():
-            base = profile_to_build_on(output, base.performer, base.source)
+            _check(output, [], force)
+            base = profile_to_build_on(output, base.performer, base.source, force)
         learnt = _prompt(guide(daemon, base, neutral_only, pace), base.performer)
         if output:
             _save(learnt.profile, output, [], advise=False)
         kept = put_in_force(daemon, learnt.profile)
     _report_weak(learnt.weak)
     print(f"It is in use now, and the daemon keeps it as {printable(kept)}")
+
+
+def _check(output: Path | None, inputs: list[Path], force: bool) -> None:
+    """Apply the rule for outputs. Any profile counts as ours, since its own settings are kept."""
+    if output:
+        Destination(output, inputs, force=True).check()
+        if output.exists() and output.stat().st_size and not force:
+            try:
+                load_profile(output)
+            except CharfaceError as error:
+                advice = "It was left as it is: choose another -o, or give --force."
+                raise CharfaceError(f"{error}. {advice}") from None
 
 
 def _prompt(cues: Iterator[Cue | Result], performer: str) -> Result:
@@ -101,16 +127,20 @@ def teach(
     name: Annotated[
         str | None, typer.Option(metavar="PERFORMER", help="The webcam's performer name.")
     ] = None,
+    input_fps: InputFpsOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Make a webcam read this face as an iPhone does."""
     from charface.calibration import teach as teaching  # SciPy is slow to import
 
     if len(inputs) % 2:
         raise CharfaceError("Give recordings in pairs: the webcam's, then the iPhone's")
-    pairs, made_by = [], None
+    _check(output, inputs, force)
+    pairs, made_by, options = [], None, ProcessOptions(input_fps=rate_of(input_fps))
     for webcam_path, phone_path in zip(inputs[::2], inputs[1::2], strict=True):
-        webcam = _samples(teaching.webcam_half(webcam_path), "webcam")
-        phone = _samples(phone_path, "livelink")
+        with teaching.webcam_half(webcam_path) as webcam_file:
+            webcam = _samples(webcam_file, "webcam", options)
+        phone = _samples(phone_path, "livelink", options)
         pairs.append(pair := teaching.checked_pair(webcam, phone, webcam_path, phone_path))
         made_by = made_by or webcam.rest.made_by
         name = name or (webcam.performer if webcam.source == "webcam" else None)
@@ -129,14 +159,14 @@ def teach(
     if after >= before:
         raise CharfaceError("Teaching did not help, so nothing was saved. Record a longer pair.")
     path = output or place_for(name or WebcamSettings().name, "webcam")
-    base = profile_to_build_on(path, name, "webcam")
+    base = profile_to_build_on(path, name, "webcam", force)
     if base.channels:
         print("The old rest values and peaks no longer fit, and were reset. Calibrate again.")
     _save(teaching.taught_profile(base, pairs, made_by), path, [])
 
 
-def _samples(path: Path, source: str) -> Samples:
-    with reading(path) as recording:
+def _samples(path: Path, source: str, options: ProcessOptions) -> Samples:
+    with reading(path, options) as recording:
         return read_samples(recording, prefer=source)
 
 

@@ -1,7 +1,10 @@
 """What the two programs share: errors without tracebacks, and the status display."""
 
+import glob
 import io
+import re
 import sys
+from pathlib import Path
 
 import typer
 from rich.console import Group, RenderableType
@@ -12,6 +15,7 @@ from charface import __version__
 from charface.errors import CharfaceError, printable
 from charface.wire.messages import Status
 
+_TAKE_ONE = ("-o", "--output", "--slate", "--performer", "--name")  # flags whose value stays as is
 _STATE_COLOURS = {"tracking": "green", "no face": "yellow", "silent": "red"}
 
 
@@ -37,10 +41,22 @@ def run(app: typer.Typer) -> None:
         if isinstance(stream, io.TextIOWrapper):  # a Windows code page lacks most scripts
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        app()
+        # Typer's own expansion would take scene[1].csv for scene1.csv, and pa$$word for pa$word.
+        app(expand(sys.argv[1:]) if sys.platform == "win32" else None, windows_expand_args=False)
     except (CharfaceError, OSError) as error:
         complain(error)
         sys.exit(1)
+
+
+def expand(arguments: list[str]) -> list[str]:
+    """Expand ~, * and ?, as Windows' shells do not. No file there has * or ? in its name."""
+    expanded = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        word = str(Path(word).expanduser()) if word[:2] in ("~/", "~\\") else word
+        pattern = re.search("[*?]", word) and "://" not in word and before not in _TAKE_ONE
+        matches = glob.glob(word.replace("[", "[[]")) if pattern else []  # noqa: PTH207
+        expanded += sorted(matches) or [word]
+    return expanded
 
 
 def complain(error: Exception) -> None:

@@ -16,16 +16,22 @@ import typer
 from rich.console import Console
 from rich.live import Live
 
-from charface import __version__, children
+from charface import __version__, children, windows
 from charface.cli.common import new_app, print_version, run, show_status
-from charface.cli.reading import FaceOption, ProfileOption, chosen_face, fetch_model
+from charface.cli.reading import (
+    FaceOption,
+    InputFpsOption,
+    ProfileOption,
+    chosen_face,
+    fetch_model,
+    rate_of,
+)
 from charface.daemon.assembly import Daemon, webcam_job
 from charface.documents import Document
 from charface.edges import clock
 from charface.engine.events import Event
 from charface.errors import CharfaceError, printable
 from charface.face.tuning import SCORES, SOLVER
-from charface.inputs import demo as demo_source
 from charface.inputs.table import SOURCES
 from charface.inputs.udp import local_addresses
 from charface.offline.options import ProcessOptions
@@ -77,6 +83,7 @@ def serve(
     replay: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Play a recording in real time.")
     ] = None,
+    input_fps: InputFpsOption = None,
     demo: Annotated[bool, typer.Option("--demo", help="Play the built-in performance.")] = False,
     port: Annotated[
         int | None,
@@ -108,7 +115,7 @@ def serve(
     ] = False,
 ) -> None:
     """Turn face capture into MetaHuman face-board controls, and stream them to Blender."""
-    recording = open_recording(replay) if replay else None
+    recording = open_recording(replay, rate=rate_of(input_fps)) if replay else None
     if isinstance(recording, Video):
         if webcam:
             raise CharfaceError("Only one video or camera can be tracked at a time")
@@ -136,15 +143,15 @@ def serve(
         number = getattr(signal, name, None)
         if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):  # nohup
             signal.signal(number, lambda *_: daemon.loop.stop())
-    with _logging(), contextlib.closing(daemon):
+    windows.run_at_full_speed()
+    with windows.on_console_close(daemon.loop.stop), _logging(), contextlib.closing(daemon):
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
-            events = options.applied(_logging_damage(recording))
-            daemon.play("replay", events, wait_for_clients=True)
+            daemon.replay(options.applied(_logging_damage(recording)))
         if job:
             daemon.track(job)
         if demo:
-            daemon.play("demo", demo_source.perform())
+            daemon.play_demo()
         _greet(daemon, settings.network, take)
         if job:
             print(f"Tracking {job.label} as '{printable(job.name, 60)}'.")

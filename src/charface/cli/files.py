@@ -12,19 +12,23 @@ from charface.cli.reading import (
     INPUT_HELP,
     DnaOption,
     FaceOption,
+    ForceOption,
+    InputFpsOption,
     PerformerOption,
     ProfileOption,
     SolveOption,
     chosen_face,
+    rate_of,
     reading,
 )
+from charface.documents import Document
 from charface.engine.events import SECOND
 from charface.errors import CharfaceError, printable
 from charface.offline.options import ProcessOptions, SmoothingMode
-from charface.offline.resample import parse_fps
 from charface.offline.summary import PerformerSummary, summarise
 from charface.outputs.convert import Conversion, Written
 from charface.outputs.table import FORMATS
+from charface.overwriting import Destination
 from charface.rig import Rig
 from charface.settings import load_settings
 from charface.takes.reader import TakeReader
@@ -72,12 +76,14 @@ def convert(
         ),
     ] = "controls",
     pre_roll: Annotated[bool, typer.Option(help="Keep what came before Record.")] = True,
-    force: Annotated[bool, typer.Option("--force", help="Replace any file but an input.")] = False,
+    input_fps: InputFpsOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Process recordings into CSV files of face-board controls."""
-    rate, rig = None if fps is None else parse_fps(fps), Rig.load(dna) if dna else None
+    asked: Document = {"fps": rate_of(fps), "input_fps": rate_of(input_fps), "pre_roll": pre_roll}
+    rig = Rig.load(dna) if dna else None
     options = ProcessOptions.from_files(
-        config, profile, chosen_face(face, solve), smoothing, rig=rig, fps=rate, pre_roll=pre_roll
+        config, profile, chosen_face(face, solve), smoothing, rig=rig, **asked
     )
     conversion, failed = Conversion(inputs, output, kind, options, performer, force), False
     for outcome in conversion.run(lambda path: reading(path, options)):
@@ -102,22 +108,27 @@ def plot(
     face: FaceOption = None,
     start: Annotated[float, typer.Option(metavar="SECONDS", help="Plot from here.")] = 0.0,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Plot up to here.")] = None,
+    input_fps: InputFpsOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Draw the curves by region, raw against finished."""
     from charface.offline.plot import plot as draw  # Matplotlib is slow to import
 
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise CharfaceError(f"{output} must end in .png, .svg or .pdf")
-    options = ProcessOptions.from_files(config, profile, chosen_face(face, solve), smoothing)
+    options = ProcessOptions.from_files(
+        config, profile, chosen_face(face, solve), smoothing, input_fps=rate_of(input_fps)
+    )
     with reading(source, options) as recording:
-        draw(recording, options, performer, (start, math.inf if end is None else end), output)
+        picture = Destination(output, [recording.path, *options.files], force).check()
+        draw(recording, options, performer, (start, math.inf if end is None else end), picture)
     print(f"Wrote {printable(str(output))}")
 
 
 @app.command()
-def info(source: InputArgument) -> None:
+def info(source: InputArgument, input_fps: InputFpsOption = None) -> None:
     """Show a recording's performers, length, rate, losses and damage."""
-    with reading(source, warn=False) as recording:
+    with reading(source, ProcessOptions(input_fps=rate_of(input_fps)), warn=False) as recording:
         summary = summarise(recording)
     lines = [str(recording.path)]
     if isinstance(recording, TakeReader):
@@ -152,6 +163,8 @@ def _describe(performer: PerformerSummary) -> list[str]:
             f"Estimator: {by.estimator}"
             for by in performer.made_by
         ),
+        *[f"  Missing from the file: {performer.damaged_seconds:.2f} s"]
+        * bool(performer.damaged_seconds),
         f"  Lost packets: {performer.lost}",
         f"  Face-loss gaps: {performer.gap_count}"
         + (f", {performer.gap_seconds:.2f} s in all ({gaps}{more})" if gaps else ""),

@@ -3,6 +3,7 @@
 import logging
 import mimetypes
 import os
+import socket
 import sys
 import textwrap
 import threading
@@ -54,7 +55,9 @@ def monitor(
     logging.getLogger("waitress").setLevel(logging.ERROR)
     pages = create_app(Monitor(daemon, HeadMesh(Rig.load(dna))), http)
     try:
-        server = create_server(pages, host="127.0.0.1", port=http, threads=8)
+        # waitress' own socket would let a second monitor share the port, on Windows.
+        listening = socket.create_server(("127.0.0.1", http))
+        server = create_server(pages, sockets=[listening], threads=8)
     except OSError:
         raise CharfaceError(
             f"The monitor cannot start: TCP port {http} is in use. Capture is not affected. "

@@ -13,12 +13,20 @@ from charface.documents import look_up
 from charface.errors import CharfaceError, printable
 from charface.face.tuning import SCORES, SOLVER
 from charface.offline.options import ProcessOptions
+from charface.offline.resample import parse_fps
 from charface.takes.recordings import Recording, open_recording
+from charface.webcam.diagnose import require_vision
 from charface.webcam.estimators import ESTIMATORS
 from charface.webcam.model import download_model, model_at_hand
 from charface.webcam.video import Video
 
-INPUT_HELP = "A take, a Live Link Face CSV or take folder, a pcap or a video."
+INPUT_HELP = "A take, a Live Link Face CSV, folder or zip, another table, a pcap or a video."
+InputFpsOption = Annotated[
+    str | None, typer.Option(metavar="N", help="The frame rate of a file that states none.")
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Replace a file that charface did not write.")
+]
 PerformerOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Needed if there are several.")
 ]
@@ -39,6 +47,10 @@ FaceOption = Annotated[
 DnaOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Your own head, instead of the demo's.")
 ]
+
+
+def rate_of(typed: str | None) -> float | None:
+    return None if typed is None else parse_fps(typed)
 
 
 def chosen_face(face: str | None, solve: bool | None) -> str | None:
@@ -68,6 +80,7 @@ def reading(
 
 def fetch_model() -> Path:
     """The face model's file, downloaded with a progress bar if need be."""
+    require_vision()
     if path := model_at_hand():
         return path
     print("Downloading the face model (3.8 MB). This happens once.", file=sys.stderr)

@@ -1,6 +1,8 @@
 """The commands that talk to a running daemon."""
 
+import contextlib
 import json
+import re
 import tomllib
 from typing import Annotated
 
@@ -11,6 +13,7 @@ from charface.cli.common import new_app, show_status
 from charface.client import Client
 from charface.documents import Document, merge
 from charface.errors import CharfaceError, printable
+from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
 from charface.wire.pairing import parse_address
 
@@ -83,7 +86,13 @@ def settings(
     else:
         import tomlkit  # slow to import
 
-        print(*map(printable, tomlkit.dumps(in_force).splitlines()), sep="\n")
+        # In ASCII alone, it survives any shell's redirection and code page.
+        print(re.sub(r"[^\n -~]", _toml_escape, tomlkit.dumps(in_force)), end="")
+
+
+def _toml_escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\u{code:04X}" if code < 2**16 else f"\\U{code:08X}"
 
 
 @record.command()
@@ -107,8 +116,11 @@ def start(
 @record.command()
 def stop(port: Port = DEFAULT_PORT, connect: Connect = None) -> None:
     """Stop the take."""
-    with Client(address(port, connect)) as daemon:
-        print(f"Saved {printable(daemon.record_stop())}")
+    with contextlib.closing(Connection(address(port, connect))) as daemon:
+        reply = daemon.request("record_stop", wait=5)
+    print(f"Saved {printable(reply['path'])}")
+    if warning := reply.get("warning"):
+        typer.echo(f"Warning: {printable(warning)}.", err=True)
 
 
 def _parse_change(change: str) -> Document:

@@ -12,18 +12,22 @@ from charface.cli.progress import progress_bar
 from charface.cli.reading import (
     DnaOption,
     FaceOption,
+    ForceOption,
+    InputFpsOption,
     PerformerOption,
     ProfileOption,
     SolveOption,
     chosen_face,
     fetch_model,
+    rate_of,
     reading,
 )
+from charface.documents import Document
 from charface.errors import CharfaceError, printable
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.resample import parse_fps
-from charface.paths import replacing
+from charface.overwriting import Destination
 from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.dna import DEMO_HEAD
@@ -93,6 +97,7 @@ def bind(
     pictures: Annotated[
         int, typer.Option(metavar="N", min=120, max=20_000, help="More is slower, and truer.")
     ] = 2400,
+    force: ForceOption = False,
 ) -> None:
     """Prepare a head for --solve: find MediaPipe's landmarks on it, and how they move."""
     from charface.webcam.bind.measure import bind as make_binding  # SciPy is slow to import
@@ -101,7 +106,8 @@ def bind(
     if picture and picture.suffix.lower() != ".png":
         raise CharfaceError("-o names the picture to check, and must end in .png")
     rig, done = Rig.load(file), [0.0]
-    head = HeadMesh(rig)
+    head, path = HeadMesh(rig), cache_path(file)
+    output = Destination(picture or path.with_suffix(".png"), [file], force or not picture).check()
     if pictures < 1200:
         typer.echo("Warning: so few pictures only try it out, and give false motion.", err=True)
     fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
@@ -110,15 +116,15 @@ def bind(
         binding, check = make_binding(
             head, fitted, load_settings().webcam.tracker, model, pictures, done.append
         )
-    save_binding(binding, path := cache_path(file))
+    save_binding(binding, path)
     seen = np.unique(np.nonzero(rig.gui_ranges)[0][binding.responses.any(axis=1)])
     print(f"Measured {len(seen)} of {len(rig.gui_names)} controls. The rest stay with the mapping.")
     print(f"The binding is kept as {printable(str(path))}")
     if binding.dna == fingerprint(DEMO_HEAD):
         print("This is the demo head, for which the solver keeps to the binding that ships.")
-    with replacing(picture := picture or path.with_suffix(".png")) as partial:
+    with output.writing() as partial:
         check.save(partial, "PNG")
-    print(f"Check that the green points sit in their rings: {printable(str(picture))}")
+    print(f"Check that the green points sit in their rings: {printable(str(output.path))}")
 
 
 @mapping.command()
@@ -128,17 +134,18 @@ def build(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.json", help="Or it is printed.")
     ] = None,
+    force: ForceOption = False,
 ) -> None:
     """Turn poses of raw controls into a mapping of this rig's face board."""
-    if output and (output.suffix.lower() != ".json" or output.resolve() == poses.resolve()):
-        raise CharfaceError("-o must end in .json, and not be the pose file")
+    if output and output.suffix.lower() != ".json":
+        raise CharfaceError("-o must end in .json")
     built, dropped = build_mapping(poses, Rig.load(dna), Settings().recipe().mapping)
     for line in dropped:
         typer.echo(printable(f"Dropped. {line}"), err=output is None)
     if output is None:
         print(mapping_text(built), end="")
         return
-    with replacing(output) as partial:
+    with Destination(output, [dna, poses], force).writing() as partial:
         partial.write_text(mapping_text(built), "utf-8")
     print(printable(f"Wrote {output}: {len(built.channels)} channels on {len(built.axes)} axes"))
 
@@ -160,20 +167,24 @@ def render(
     profile: ProfileOption = None,
     solve: SolveOption = None,
     face: FaceOption = None,
+    input_fps: InputFpsOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
     from charface.offline import movie
 
     kind, rate = output.suffix.lower(), parse_fps(fps)
-    if kind not in (".mp4", ".gif", ".png") or output.resolve() == source.resolve():
-        raise CharfaceError("-o must end in .mp4, .gif or .png, and not be the input")
+    if kind not in (".mp4", ".gif", ".png"):
+        raise CharfaceError("-o must end in .mp4, .gif or .png")
     head, done = HeadMesh(Rig.load(dna)), [0.0]
+    asked: Document = {"rig": head.rig, "fps": rate, "input_fps": rate_of(input_fps)}
     options = ProcessOptions.from_files(
-        config, profile, chosen_face(face, solve), smoothing, rig=head.rig, fps=rate
+        config, profile, chosen_face(face, solve), smoothing, **asked
     )
+    film = Destination(output, [source, *options.files], force).check()
     with reading(source, options) as recording:
         performance = movie.Performance.of(process(recording, options, performer), head.rig, rate)
     frames = performance.frames(start, end, kind)
     with progress_bar("Rendering", lambda: done[-1]):
-        movie.save(performance.pictures(head, frames, size, done.append), output, rate)
+        movie.save(performance.pictures(head, frames, size, done.append), film, rate)
     print(f"Wrote {printable(str(output))}")

@@ -7,9 +7,11 @@ import typer
 
 from charface.cli import calibrate, files, monitor, remote, rig
 from charface.cli.common import new_app, print_version, run
+from charface.cli.reading import ForceOption
 from charface.errors import CharfaceError, printable
 from charface.extension import build_extension
 from charface.inputs.udp import local_addresses
+from charface.overwriting import Destination
 from charface.webcam import probe
 from charface.webcam.diagnose import explain
 from charface.wire.messages import DEFAULT_PORT
@@ -39,11 +41,12 @@ def bridge(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.zip")] = Path(
         "charface_bridge.zip"
     ),
+    force: ForceOption = False,
 ) -> None:
     """Build the Blender extension."""
     if output.is_dir():
         output /= "charface_bridge.zip"
-    build_extension(output, announce=print)
+    build_extension(Destination(output, force=force).check(), announce=print)
     print(f"Built {printable(str(output.absolute()))}")
     print("Drag it into Blender 5.0 or later, then press N in the 3D view and choose 'charface'.")
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from charface.daemon.answering import Arguments, Later, in_background
+from charface.daemon.tuning_file import TuningFile
 from charface.documents import Document
 from charface.engine.engine import Engine
 from charface.engine.events import Event, Recentre, Retune
 from charface.errors import CharfaceError
 from charface.face.tuning import Tuning
-from charface.settings import Settings, save_tuning, saved_settings
+from charface.settings import Settings
+from charface.webcam.job import without_password
 
 
 class PerformerArguments(Arguments):
@@ -26,7 +27,7 @@ class Adjusting:
     engine: Engine
     submit: Callable[[Event], None]
     started_with: Settings
-    settings_file: Path | None
+    file: TuningFile
 
     def recentre(self, given: PerformerArguments, now: int) -> Document:
         if given.performer is not None:
@@ -38,6 +39,9 @@ class Adjusting:
         """Apply changes, to a replay's settings as well, and give the daemon's own."""
         fixed = self.started_with.model_dump(exclude=set(Tuning.model_fields))
         changes = dict(given.changes or {})
+        for each in (fixed, changes):  # a camera's password is for this machine alone
+            if isinstance(webcam := each.get("webcam"), dict) and "source" in webcam:
+                each["webcam"] = webcam | {"source": without_password(str(webcam["source"]))}
         for key in fixed.keys() & changes.keys():
             if not _agrees(changes.pop(key), fixed[key]):
                 raise CharfaceError(f"'{key}' is read only at the start: restart the daemon")
@@ -51,8 +55,8 @@ class Adjusting:
         return {"settings": fixed | self.engine.recipe.tuning.model_dump()}
 
     def save(self, given: Arguments, now: int) -> Later:
-        tuning, path = self.engine.recipe.tuning, self.settings_file or saved_settings()
-        return Later(in_background(lambda: {"path": str(save_tuning(tuning, path).absolute())}))
+        tuning = self.engine.recipe.tuning
+        return Later(in_background(lambda: {"path": str(self.file.save(tuning))}))
 
 
 def _agrees(given: object, fixed: object) -> bool:

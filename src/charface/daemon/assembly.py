@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from charface.daemon.adjusting import Adjusting
@@ -14,19 +14,20 @@ from charface.daemon.recorder import Recorder
 from charface.daemon.requests import request_table
 from charface.daemon.shooting import Shooting
 from charface.daemon.status import Reporter
-from charface.documents import look_up
+from charface.daemon.tuning_file import TuningFile
 from charface.edges import clock
 from charface.engine.engine import Engine
 from charface.engine.events import SECOND, Event
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.inputs.playback import Playback
+from charface.inputs import demo
+from charface.inputs.playback import Playback, read_ahead
 from charface.inputs.table import SOURCES
-from charface.inputs.udp import UdpInput, local_addresses, split_url
+from charface.inputs.udp import UdpInput, local_addresses
 from charface.outputs.stream import Layout, Stream
 from charface.outputs.udp import UdpOutput
 from charface.outputs.watching import Watching
-from charface.settings import NetworkSettings, Settings, split_endpoint
+from charface.settings import Settings, listening_places
 from charface.webcam.input import WebcamInput
 from charface.webcam.job import Job
 from charface.wire.messages import PICTURE_TOPIC
@@ -48,7 +49,7 @@ class Daemon:
                 opened.enter_context(
                     contextlib.closing(UdpInput(*place, network.allowed_senders, engine))
                 )
-                for place in _listening_places(network)
+                for place in listening_places(network)
             ]
             senders = [
                 opened.enter_context(contextlib.closing(UdpOutput(url))) for url in network.outputs
@@ -69,7 +70,7 @@ class Daemon:
         calibrating = Calibrating(engine, loop.submit)
         table = request_table(
             self.reporter,
-            Adjusting(engine, loop.submit, settings, settings_file),
+            Adjusting(engine, loop.submit, settings, TuningFile(settings_file, recipe.tuning)),
             Shooting(self.recorder, engine, settings),
             calibrating,
             self._watching,
@@ -81,8 +82,11 @@ class Daemon:
         loop.outputs += [self.reporter, Stream(server, layout), *senders]
         loop.outputs += [self.recorder, self._watching, calibrating]
 
-    def play(self, name: str, events: Iterable[Event], wait_for_clients: bool = False) -> None:
-        self.loop.inputs.insert(0, Playback(events, clock() + _LEAD_IN * wait_for_clients, name))
+    def play_demo(self) -> None:
+        self.loop.inputs.insert(0, Playback(demo.perform(), clock(), "demo"))
+
+    def replay(self, events: Iterable[Event]) -> None:
+        self.loop.inputs.insert(0, Playback(read_ahead(events), clock() + _LEAD_IN, "replay"))
 
     def track(self, job: Job) -> None:
         show = functools.partial(self._server.announce, PICTURE_TOPIC)
@@ -105,17 +109,6 @@ def webcam_job(settings: Settings, model: Callable[[], Path]) -> Job | None:
     if webcam.is_file and not Path(webcam.source).is_file():
         raise CharfaceError(f"{webcam.source!r} is not a camera's number, a URL or a video file")
     return Job(**dict(webcam), model=str(model()), live=True, dna=settings.dna)
-
-
-def _listening_places(network: NetworkSettings) -> Iterator[tuple[str, str, int]]:
-    """Each source's name, with the host and port to listen on."""
-    if endpoint := split_endpoint(network.livelink):
-        yield "livelink", *endpoint
-    usual_ports = {name: source.port for name, source in SOURCES.items() if source.port}
-    for url in network.inputs:
-        name, host, port = split_url(url, "--input")
-        usual = look_up(usual_ports, name, "input")
-        yield name.lower(), host or "0.0.0.0", port or usual
 
 
 def _refuse_feedback(senders: list[UdpOutput], ports: list[UdpInput]) -> None:

@@ -51,6 +51,7 @@ class Recorder(Output):
         self._cast: set[tuple[str, str]] = set()  # names and sources
         self._writer: TakeWriter | None = None
         self._finishing: list[TakeWriter] = []
+        self.rescued: dict[str, Path] = {}  # takes that could not stay in the folder, by name
         self._slate, self._started = DEFAULT_SLATE, clock()
         self.tend(self._started)
 
@@ -139,8 +140,7 @@ class Recorder(Output):
 
     def path(self) -> Path | None:
         """The file of the take that is being recorded, once it is open."""
-        opened = self._writer.opened if self._writer else None
-        return opened.result()[0] if opened and opened.done() and not opened.exception() else None
+        return self._writer.path if self._writer else None
 
     def status(self, now: int) -> RecordingStatus | None:
         if self._writer is None:
@@ -164,4 +164,4 @@ class Recorder(Output):
             )
         for writer in writers:
             if not writer.opened.exception():
-                log.info("Saved %s", writer.opened.result()[0])
+                log.info("Saved %s", writer.wait())

@@ -10,6 +10,7 @@ from charface.daemon.calibrating import (
 )
 from charface.daemon.shooting import BakeArguments, Shooting, StartArguments
 from charface.daemon.status import Reporter
+from charface.daemon.uploads import UploadArguments
 from charface.outputs.watching import Watching
 
 
@@ -33,6 +34,7 @@ def request_table(
         "record_start": Request(StartArguments, shooting.start),
         "record_stop": Request(Arguments, shooting.stop),
         "takes": Request(Arguments, shooting.takes, slow=True),
+        "upload": Request(UploadArguments, shooting.uploads.add),
         "bake": Request(BakeArguments, shooting.bake, slow=True),
         "sample": Request(SampleArguments, calibrating.sample, slow=True),
         "set_rest": Request(RestArguments, calibrating.set_rest, slow=True),

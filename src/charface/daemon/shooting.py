@@ -1,6 +1,6 @@
 """The requests about takes: start, stop, list and bake."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from pydantic import Field
 from charface.daemon import take_folder
 from charface.daemon.answering import Arguments, Later, in_background
 from charface.daemon.recorder import Recorder
+from charface.daemon.uploads import Uploads
 from charface.documents import Document
 from charface.engine.engine import Engine
 from charface.offline.options import SmoothingMode
@@ -26,6 +27,8 @@ class BakeArguments(Arguments):
     smoothing: SmoothingMode = "offline"
     pre_roll: bool = False
     retune: bool = False
+    input_fps: Annotated[float, Field(ge=1, le=1000)] | None = None
+    upload: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Shooting:
     recorder: Recorder
     engine: Engine
     settings: Settings
+    uploads: Uploads = field(default_factory=Uploads)
 
     def start(self, given: StartArguments, now: int) -> Later:
         def started(opened: tuple[Path, int]) -> Document:
@@ -43,19 +47,29 @@ class Shooting:
 
     def stop(self, given: Arguments, now: int) -> Later:
         writer = self.recorder.stop()
-        return Later(
-            in_background(writer.wait),
-            lambda path: {"take": path.name, "path": str(path), "dropped": writer.dropped},
-        )
+
+        def saved(path: Path) -> Document:
+            if path.parent != self.recorder.folder:
+                self.recorder.rescued[path.name] = path
+            reply = {"take": path.name, "path": str(path), "dropped": writer.dropped}
+            return reply | {"warning": writer.rescue()}
+
+        return Later(in_background(writer.wait), saved)
 
     def takes(self, given: Arguments, now: int) -> Later:
-        return Later(in_background(lambda: take_folder.describe(self.recorder.folder)))
+        folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
+        return Later(in_background(lambda: take_folder.describe(folder, rescued)))
 
     def bake(self, given: BakeArguments, now: int) -> Later:
         recipe, folder = self.engine.recipe, self.recorder.folder
+        rescued = dict(self.recorder.rescued)
+        content = self.uploads.take(given.upload) if given.upload else None
         job = given.model_dump() | self.settings.model_dump(include={"dna", "webcam"})
 
         def bake() -> bytes:
-            return take_folder.bake(folder, given.take, job | {"recipe": recipe.to_document()})
+            job["recipe"] = recipe.to_document()
+            if content is not None:
+                return take_folder.bake_upload(given.take, content, job)
+            return take_folder.bake(take_folder.find(folder, rescued, given.take), job)
 
         return Later(in_background(bake), bytes)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -14,28 +15,47 @@ from charface import children
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.paths import nearest_existing
+from charface.takes.names import safe_slate
 from charface.takes.recordings import recordings_in
 
 _one_bake_at_a_time = threading.Lock()
 
 
-def take_names(folder: Path) -> list[str]:
-    """The names of the recordings, newest first. A link could lead elsewhere, so it is no take."""
-    paths = recordings_in(folder) if folder.is_dir() else []
-    return [
-        path.name for path in reversed(paths) if not path.is_symlink() and path.name.isprintable()
-    ]
+def _takes(folder: Path, rescued: dict[str, Path]) -> dict[str, Path]:
+    """The recordings by name, newest first. A link could lead elsewhere, so it is no take."""
+    paths = [*(recordings_in(folder) if folder.is_dir() else []), *rescued.values()]
+    found = [path for path in paths if path.exists() and not path.is_symlink()]
+    found.sort(key=lambda path: path.stat().st_mtime)
+    newest = {path.name: path for path in found if path.name.isprintable()}
+    return dict(reversed(newest.items()))
 
 
-def describe(folder: Path) -> Document:
-    free = shutil.disk_usage(nearest_existing(folder)).free
-    return {"takes": take_names(folder), "folder": str(folder), "free": free}
+def describe(folder: Path, rescued: dict[str, Path]) -> Document:
+    free = 0
+    with contextlib.suppress(OSError):  # its drive is unplugged
+        free = shutil.disk_usage(nearest_existing(folder)).free
+    return {"takes": list(_takes(folder, rescued)), "folder": str(folder), "free": free}
 
 
-def bake(folder: Path, name: str, job: Document) -> bytes:
-    """Process a take in a child of low priority, and give its whole reply, packed."""
-    if name not in take_names(folder):
+def find(folder: Path, rescued: dict[str, Path], name: str) -> Path:
+    if not (path := _takes(folder, rescued).get(name)):
         raise CharfaceError(f"The daemon's take folder has no {name!r:.80}")
+    return path
+
+
+def bake_upload(name: str, content: bytearray, job: Document) -> bytes:
+    """Bake a file that a client sent. Its name says whose take it is."""
+    stem, _, suffix = name.rpartition(".")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"{safe_slate(stem)}.{safe_slate(suffix)[:8]}")
+        if os.name == "nt" and path.is_reserved():  # such as NUL.csv
+            path = path.with_stem(f"{path.stem}_")
+        path.write_bytes(content)
+        return bake(path, job)
+
+
+def bake(path: Path, job: Document) -> bytes:
+    """Process a take in a child of low priority, and give its whole reply, packed."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS
@@ -51,7 +71,7 @@ def bake(folder: Path, name: str, job: Document) -> bytes:
         if sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, worker.pid, 15)
-        reply, _ = worker.communicate(msgpack.packb(job | {"path": str(folder / name)}))
+        reply, _ = worker.communicate(msgpack.packb(job | {"path": str(path)}))
     if worker.returncode:
-        raise CharfaceError(f"Processing {name} failed. The daemon's console may say why.")
+        raise CharfaceError(f"Processing {path.name} failed. The daemon's console may say why.")
     return reply

@@ -1,21 +1,78 @@
-"""How much time passed between two packets, and whether a packet is stale.
+"""When to believe a sender's clock, and when the arrival times. Times are in seconds.
 
-A phone's clock is better than arrival times, which Wi-Fi bunches up. Other senders' clocks run
-backwards, stand still or jump about. So a clock earns trust by ticking steadily, and only a
-trusted clock can have a packet dropped. Times are in seconds.
+A phone's clock is better than arrival times, which Wi-Fi delays and bunches up. Other senders'
+clocks run backwards, stand still, jump about or run at the wrong rate. So a clock is believed
+while it passes two tests:
+
+1. It *ticks*: its stamps go forward in steady steps. Only such a clock can have a packet dropped.
+2. It keeps time. A packet's *lag* is its arrival less its stamp. A network only ever adds to that,
+   and gives it back, so under a true clock the *floor*, the least lag, stays level.
+
+The engine applies both as packets come. `offline/timing.py` applies the second with hindsight.
 """
 
+from bisect import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from statistics import median_low
+
+SHORTEST_STEP = 0.001
+LONGEST_UNCHECKED_STEP = 1.0  # a longer one must agree with the arrival times
+FLOOR_SPAN = 0.25  # of listening, in which some packet is likely to have come on time
+LONGEST_LISTEN = 0.1  # a longer wait shows no floor, and counts as only this much listening
+FASTEST_CLOCK = 3  # times real time. Stamps that come faster are a backlog, or a file being sent
 
 _TRUSTED = 3  # steady steps
-_PENALTY, _WORST = 5, -30  # what a false step costs in steady ones, and the most that it adds up to
+_PENALTY = 5  # steady steps that a false one costs
+_LEAST_TRUST = -30
 _LONGEST_PERIOD = 1 / 22
-_LONGEST_UNCHECKED_STEP = 1.0  # a longer one must agree with the arrival times
-_LONGEST_STALL = 2.0  # no network delivers packets later than this
-_RECENT = 0.5  # a packet this little behind is stale; one further back may start a new count
+_LONGEST_STALL = 2.0  # across a longer wait, the filter goes by arrival
+_RECENT = 0.25  # a packet this little behind is stale; one further back may start a new count
 _PATIENCE = 0.25  # when only stale packets come for this long, the sender has started again
 _MEMORY = 256  # packets
-_SHORTEST_STEP = 0.001
+_FLOORS_TO_JUDGE = 32  # after these a clock's rate is known, and congestion cannot discredit it
+_GROSS_DRIFT = 0.1  # share of the time. With less, the stamps still give the filter good steps
+
+
+def drift(floors: list[float], ticked: float, waited: float) -> float:
+    """The time that a clock has steadily lost, or gained if negative, over successive `floors`.
+
+    Meanwhile its stamps `ticked` so far, and the arrivals `waited` so long. Only a change that is
+    never undone counts, and only if most floors share in it: a stall or congestion gives 0.
+    """
+
+    def steady(envelope: Iterable[float]) -> float:
+        falls = [before - after for before, after in pairwise(envelope)]
+        return min(median_low(falls) * len(falls), sum(falls))
+
+    if len(floors) < 4 or ticked > FASTEST_CLOCK * waited:
+        return 0.0
+    return steady(accumulate(reversed(floors), min)) - steady(accumulate(floors, min))
+
+
+@dataclass(slots=True)
+class RateTrial:
+    """Judges a clock's rate in its first seconds, from the steps that ticked."""
+
+    floors: list[float] = field(default_factory=list)
+    ticked: float = 0.0
+    waited: float = 0.0
+    listened: float = 0.0
+    running: bool = True
+    failed: bool = False
+
+    def add(self, step: float, waited: float) -> None:
+        self.ticked, self.waited = self.ticked + step, self.waited + waited
+        self.listened += min(waited, LONGEST_LISTEN)
+        lag = self.waited - self.ticked
+        if self.listened < len(self.floors) * FLOOR_SPAN:
+            self.floors[-1] = min(self.floors[-1], lag)
+            return
+        error = drift(self.floors, self.ticked, self.waited)
+        self.failed = abs(error) > _GROSS_DRIFT * self.waited
+        self.running = len(self.floors) < _FLOORS_TO_JUDGE
+        self.floors = [*self.floors, lag] if self.running else []
 
 
 @dataclass(slots=True)
@@ -27,13 +84,15 @@ class SenderClock:
     period: float = _LONGEST_PERIOD
     stale_for: float = 0.0
     lost: int = 0  # packets that the stamps say are missing
+    tick: float | None = None  # the last packet's step by the stamps, if they ticked
+    rate: RateTrial = field(default_factory=RateTrial)
 
     def step(self, stamp: float | None, checksum: int, waited: float) -> float | None:
         """Seconds since the last accepted packet, or None for a duplicate or late one.
 
         `checksum` is of the packet's content, and `waited` is the same step by arrival times.
         """
-        seconds = None
+        seconds = self.tick = None
         if stamp is not None and self.newest is not None:
             step = stamp - self.newest
             if step > 0:
@@ -41,45 +100,63 @@ class SenderClock:
             elif self.trust >= _TRUSTED and self._is_stale(stamp, step, checksum, waited):
                 return None
             elif self.seen.get(stamp) != checksum or step < 0:
-                self.trust = max(min(self.trust, 0) - _PENALTY, _WORST)
+                self.trust = max(min(self.trust, 0) - _PENALTY, _LEAST_TRUST)
                 self.seen.clear()
         self.newest, self.stale_for = stamp, 0.0
         if stamp is not None:
             self.seen[stamp] = checksum
             if len(self.seen) > _MEMORY:
                 del self.seen[next(iter(self.seen))]
-        return max(waited if seconds is None else seconds, _SHORTEST_STEP)
+        if self.rate.running and self.tick:
+            self.rate.add(self.tick, waited)
+        if self.rate.failed:
+            seconds, self.lost = None, 0
+        return max(waited if seconds is None else seconds, SHORTEST_STEP)
 
     def exact_step(self, stamp: float, waited: float) -> float:
         """The same step by a clock that is always right, but may start anew, as a camera's does."""
         step = waited if self.newest is None else stamp - self.newest
-        self.newest = stamp
-        return max(step if 0 < step < waited + _LONGEST_UNCHECKED_STEP else waited, _SHORTEST_STEP)
+        step = step if 0 < step < waited + LONGEST_UNCHECKED_STEP else waited
+        self.newest, self.tick = stamp, max(step, SHORTEST_STEP)
+        return self.tick
 
     def _forward(self, step: float, waited: float) -> float | None:
-        """Judge a forward `step`, and return it if it can be believed."""
+        """Judge a forward `step`, and return it if it can be believed at once."""
         if self.trust < _TRUSTED:
             one_frame = step < _LONGEST_PERIOD
             self.trust += one_frame and abs(step - self.last_step) < 0.2 * step
             self.last_step = step
             self.period = min(step, _LONGEST_PERIOD)
-            return step if one_frame and self.trust >= 0 else None
-        if step > waited + _LONGEST_UNCHECKED_STEP or waited > step + _LONGEST_STALL:
+            self.tick = step if one_frame and self.trust >= 0 else None
+            return self.tick
+        self.tick = step
+        if step > waited + LONGEST_UNCHECKED_STEP:
             self.seen.clear()
+            return None
+        if waited > step + _LONGEST_STALL:
             return None
         if abs(step - self.last_step) < 0.2 * step and step < _LONGEST_PERIOD:
             self.period = step  # a hot phone halves its rate
-        elif step < _LONGEST_UNCHECKED_STEP:  # a longer gap is a pause
-            self.lost += max(round(step / max(self.period, _SHORTEST_STEP)) - 1, 0)
+        elif step < LONGEST_UNCHECKED_STEP:  # a longer gap is a pause
+            self.lost += max(round(step / max(self.period, SHORTEST_STEP)) - 1, 0)
         self.last_step = step
         return step
 
     def _is_stale(self, stamp: float, step: float, checksum: int, waited: float) -> bool:
+        """Whether a stamp that is not the newest is of a duplicate or a late packet."""
         if self.seen.get(stamp, checksum) != checksum:
             return False  # a new face under an old stamp: the clock is wrong, not the packet
         if step == 0:
             return True
-        if step < -_RECENT and stamp <= next(iter(self.seen)):
+        if step < -_RECENT and not self._was_expected(stamp):
             return False  # it wrapped or restarted
-        self.stale_for = self.stale_for or waited or _SHORTEST_STEP
+        self.stale_for = self.stale_for or waited or SHORTEST_STEP
         return waited - self.stale_for < _PATIENCE
+
+    def _was_expected(self, stamp: float) -> bool:
+        """Whether an old stamp repeats one or fills a hole, away from where the count began."""
+        stamps = list(self.seen)
+        after = bisect(stamps, stamp)
+        if not 2 < after < len(stamps):
+            return False
+        return stamp in self.seen or stamps[after] - stamps[after - 1] > 1.6 * self.period

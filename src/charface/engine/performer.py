@@ -37,7 +37,6 @@ class Performer:
     tracked: bool = False
     seq: int = 0
     packets: int = 0
-    elapsed: float = 0.0
     eased: int = 0  # poses made up since `heard`
     clock: SenderClock = field(default_factory=SenderClock)
     pipeline: Pipeline = field(init=False)
@@ -56,8 +55,6 @@ class Performer:
             seconds = self.clock.step(stamp, zlib.crc32(packet.data), waited)
         if seconds is None:
             return None
-        if self.packets:
-            self.elapsed += seconds
         if self.eased:  # the made-up poses have already spent the silence
             seconds = min(seconds, _EASING_STEP / SECOND)
         self.heard, self.sender, self.eased = packet.time, packet.sender, 0
@@ -94,7 +91,7 @@ class Performer:
             self.name,
             self.seq,
             time,
-            self.elapsed,
+            self.clock.tick if self.packets > 1 else None,
             self.clock.lost,
             self.source,
             observation,

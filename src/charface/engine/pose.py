@@ -15,7 +15,7 @@ class Pose(NamedTuple):
     performer: str
     seq: int
     time: int  # of arrival, made to rise strictly
-    elapsed: float  # seconds since the performer's first packet, by their clock where it is sane
+    tick: float | None  # seconds since the performer's last packet by their clock, if that ticked
     lost: int  # packets of theirs so far
     source: Source
     observation: Observation | None  # None for a pose that eases a silent performer to rest

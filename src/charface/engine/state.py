@@ -44,7 +44,6 @@ class _Performer(State):
     tracked: bool
     seq: _Count
     packets: _Count
-    elapsed: _Duration
     eased: _Count
 
 
@@ -56,6 +55,17 @@ class _Clock(State):
     period: _Duration
     stale_for: float
     lost: _Count
+
+
+class _Rate(State):
+    """The defaults are for a take that stored none: its clock's rate was not in doubt."""
+
+    floors: list[Amount] = Field(default_factory=list, max_length=100)
+    ticked: _Duration = 0.0
+    waited: _Duration = 0.0
+    listened: _Duration = 0.0
+    running: bool = False
+    failed: bool = False
 
 
 class _Filter(State):
@@ -98,6 +108,7 @@ def _steps(performer: Performer) -> dict[str, tuple[type[State], object]]:
     pipeline = performer.pipeline
     return {
         "clock": (_Clock, performer.clock),
+        "rate": (_Rate, performer.clock.rate),
         "corrections": (type(pipeline.corrections), pipeline.corrections),
         "filter": (_Filter, pipeline.filter),
         "head": (_Head, pipeline.head),

@@ -20,6 +20,16 @@ class Timecode(NamedTuple):
             return None
         return (frame + subframe) * denominator / numerator
 
+    def time_of_day(self) -> float | None:
+        """The seconds that `text` reads, if it has any."""
+        if self.text() is None:
+            return None
+        return (self.frame + self.subframe) / round(self.numerator / self.denominator) % 86400
+
+    def second(self) -> float:
+        """How long one of those lasts: 1.001 true seconds at an NTSC rate."""
+        return round(self.numerator / self.denominator) * self.denominator / self.numerator
+
     def text(self) -> str | None:
         """HH:MM:SS:FF.fff as Live Link Face writes it, where the fraction is of a frame."""
         frame, subframe, numerator, denominator = self

@@ -1,6 +1,8 @@
 """Plays a recording or the demo in real time."""
 
 import logging
+import queue
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -10,38 +12,76 @@ from charface.engine.events import NEVER, SECOND, Event, Packet, Restore
 log = logging.getLogger("charface")
 
 _ASLEEP = 5 * SECOND
+_RETRY = SECOND // 100
+_READ_AHEAD = 1000  # events
+
+
+def read_ahead(events: Iterable[Event]) -> Iterator[Event | None]:
+    """The same events, read by a thread so that no disk holds up the loop. None while it lags."""
+    ready: queue.Queue[Event | None] = queue.Queue(_READ_AHEAD)
+
+    def read() -> None:
+        try:
+            for event in events:
+                ready.put(event)
+        finally:
+            ready.put(None)
+
+    threading.Thread(target=read, name="replay", daemon=True).start()
+    while True:
+        if ready.empty():
+            yield None
+        elif event := ready.get():
+            yield event
+        else:
+            return
 
 
 class Playback(Input):
     """Events keep their spacing to the nanosecond, however late the loop collects them."""
 
-    def __init__(self, events: Iterable[Event], start: int, name: str) -> None:
+    def __init__(self, events: Iterable[Event | None], start: int, name: str) -> None:
         """The first packet is due at `start`, and what comes before it is due earlier.
 
         `name` goes in front of each event's origin, which keeps its performers from the live ones.
+        None among the `events` means that the next is not there yet.
         """
-        self._name = name
+        self._name, self._start = name, start
         self._events = iter(events)
         self._waiting: deque[Event] = deque()
-        for event in self._events:
-            self._waiting.append(event)
-            if isinstance(event, Packet):
-                break
-        self._shift = start - self._waiting[-1].time if self._waiting else 0
-        self.due = self._waiting[0].time + self._shift if self._waiting else start
+        self._shift: int | None = None  # from an event's own time to ours
+        self._starved = False
+        self.due = 0
 
     def tend(self, now: int) -> Iterator[Event]:
-        if now - self.due > _ASLEEP:  # the machine slept, and catching up could take minutes
-            self._shift += now - self.due
-        while self._waiting:
+        while self._fetch(now):
+            assert self._shift is not None
             self.due = self._waiting[0].time + self._shift
+            # If the machine slept or the disk stalled, go on from here: catching up would race.
+            late = now - max(self.due, self._start)
+            if late > (0 if self._starved else _ASLEEP):
+                self._shift, self.due = self._shift + late, self.due + late
+            self._starved = False
             if self.due > now:
                 return
             yield self._relabelled(self._waiting.popleft())
-            if not self._waiting and (following := next(self._events, None)):
-                self._waiting.append(following)
-        log.info("The replay has ended. Still running; Ctrl-C stops the daemon.")
-        self.due = NEVER
+
+    def _fetch(self, now: int) -> bool:
+        """Have the next event waiting, if it can be had. At first, read on to the first packet."""
+        while self._shift is None or not self._waiting:
+            try:
+                event = next(self._events)
+            except StopIteration:
+                log.info("The replay has ended. Still running; Ctrl-C stops the daemon.")
+                self.due = NEVER
+                return False
+            if event is None:
+                self._starved, self.due = True, now + _RETRY
+                return False
+            self._waiting.append(event)
+            if self._shift is None and isinstance(event, Packet):
+                self._shift = self._start - event.time
+        return True
 
     def _relabelled(self, event: Event) -> Event:
         def ours(origin: object) -> str:

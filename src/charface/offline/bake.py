@@ -17,6 +17,7 @@ from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.timeline import Track
 from charface.webcam.job import WebcamSettings
+from charface.webcam.video import Video
 from charface.wire.messages import refusal, success
 
 MAX_FRAMES = 500_000  # of all performers together; about 170 MB
@@ -24,9 +25,11 @@ MAX_FRAMES = 500_000  # of all performers together; about 170 MB
 
 def bake(job: Document) -> Document:
     present, webcam = Recipe.from_document(job["recipe"]), WebcamSettings(**job["webcam"])
-    asked = {key: job[key] for key in ("dna", "smoothing", "fps", "pre_roll")}
+    asked = {key: job[key] for key in ("dna", "smoothing", "fps", "pre_roll", "input_fps")}
     options = ProcessOptions(present, job["retune"], webcam, **asked)
     recording = options.open(Path(job["path"]))
+    if job["upload"] and isinstance(recording, Video):  # a decoder may follow links in one
+        raise CharfaceError("A video cannot be uploaded. Copy it into the daemon's take folder.")
     tables: dict[Track, list[bytes]] = {}
     tracked: dict[Track, bytearray] = {}
     frames = 0
@@ -43,20 +46,22 @@ def bake(job: Document) -> Document:
             "name": track.names[-1],
             "controls": track.controls,
             "offset": (track.first.time - start) / SECOND,
-            "timecode": track.timecode_seconds(),
+            "timecode": track.timecode.time_of_day(),
+            "timecode_second": track.timecode.second() if track.timecode.text() else 1,
             "tracked": tracked[track],
             "table": b"".join(table),
         }
-        for track, table in tables.items()
+        for track, table in sorted(tables.items(), key=lambda pair: pair[0].first.time)
     ]
     return {"fps": job["fps"], "performers": performers, "warnings": recording.warnings}
 
 
 def main() -> None:
+    job = msgpack.unpackb(sys.stdin.buffer.read())
     try:
-        reply = success(bake(msgpack.unpackb(sys.stdin.buffer.read())))
+        reply = success(bake(job))
     except (CharfaceError, OSError) as error:
-        reply = refusal(str(error))
+        reply = refusal(str(error).replace(job["path"], job["take"]))
     sys.stdout.buffer.write(msgpack.packb(reply, unicode_errors="replace"))
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scipy.signal import find_peaks
+import numpy as np
 
 from charface.face.channels import POSE, SIDES, SLOT, region
 from charface.geometry.arrays import Floats, Indices
@@ -26,7 +26,33 @@ class Closures(NamedTuple):
 def _found(
     depth: Floats, slots: list[int], prominence: float, least: float | None = None
 ) -> Closures:
-    return Closures(depth, find_peaks(depth, height=least, prominence=prominence)[0], slots)
+    peaks = prominent_peaks(depth, prominence)
+    return Closures(depth, peaks if least is None else peaks[depth[peaks] >= least], slots)
+
+
+def prominent_peaks(curve: Floats, prominence: float) -> Indices:
+    """The peaks that rise this far above the trough before higher ground, on both sides.
+
+    They are those of scipy.signal.find_peaks, whose import would be most of a short bake's time.
+    """
+    moves = np.flatnonzero(np.diff(curve))
+    rising = curve[moves + 1] > curve[moves]
+    tops = np.flatnonzero(rising[:-1] & ~rising[1:])
+    peaks: Indices = (moves[tops] + 1 + moves[tops + 1]) // 2  # the middle of a plateau
+    heights, troughs = curve[peaks].tolist(), np.minimum.reduceat(curve, [0, *peaks]).tolist()
+    left, right = _bases(heights, troughs), _bases(heights[::-1], troughs[::-1])[::-1]
+    return peaks[curve[peaks] - np.maximum(left, right) >= prominence]
+
+
+def _bases(heights: list[float], troughs: list[float]) -> list[float]:
+    """The lowest point between each peak and the last higher one, given the trough before each."""
+    bases, higher = [], list[tuple[float, float]]()
+    for height, base in zip(heights, troughs, strict=False):
+        while higher and higher[-1][0] <= height:
+            base = min(base, higher.pop()[1])
+        higher.append((height, base))
+        bases.append(base)
+    return bases
 
 
 def in_raw(channels: Floats) -> list[Closures]:

@@ -11,7 +11,7 @@ from PIL import Image
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Array, Floats, Indices, Pixels
 from charface.offline.process import Stretches
-from charface.paths import replacing
+from charface.overwriting import Destination
 from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
@@ -58,8 +58,9 @@ class Performance(NamedTuple):
             yield portrait(head, head.pose(self.gui[frame], self.turns[frame]), size // 2 * 2)
 
 
-def save(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
-    with replacing(path) as partial:
+def save(pictures: Iterator[Pixels], output: Destination, fps: float) -> None:
+    path = output.path
+    with output.writing() as partial:
         if path.suffix.lower() == ".mp4":
             _save_video(pictures, partial, fps)
             return
@@ -78,7 +79,7 @@ def _save_video(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
     except ImportError as error:
         raise CharfaceError(explain(error)) from None
 
-    writer = None
+    writer, count = None, 0
     try:
         for picture in pictures:
             codec = cv2.VideoWriter.fourcc(*"mp4v")
@@ -86,6 +87,12 @@ def _save_video(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
             if not writer.isOpened():
                 raise CharfaceError(f"Cannot write a video in {path.parent}")
             writer.write(picture[:, :, ::-1])
+            count += 1
     finally:
         if writer:
             writer.release()
+    written = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)  # the writer reports no failure
+    whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == count
+    written.release()
+    if not whole:
+        raise CharfaceError(f"The video could not be written in {path.parent}. Is the disk full?")

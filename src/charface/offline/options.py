@@ -35,6 +35,8 @@ class ProcessOptions:
     glide: bool = True  # whether a face that comes back does so gradually, as it does live
     fps: float | None = None  # None gives a row for each input frame
     pre_roll: bool = True
+    input_fps: float | None = None  # of a table that states none
+    files: tuple[Path | str | None, ...] = ()  # that these were read from
 
     @classmethod
     def from_files(
@@ -44,6 +46,7 @@ class ProcessOptions:
         face: str | None = None,
         smoothing: SmoothingMode | None = None,
         settings: Settings | None = None,
+        rig: Rig | None = None,
         **others: Any,
     ) -> Self:
         """The options for a command's flags. `settings` stands for `config`, if that is loaded."""
@@ -57,11 +60,13 @@ class ProcessOptions:
             profile=load_profile(profile) if profile else None,
             face=face,
             smoothing=smoothing or ("offline" if estimating else None),
+            files=(config, profile, settings.mapping, settings.dna, rig.path if rig else None),
+            rig=rig,
             **others,
         )
 
     def open(self, path: Path) -> Recording:
-        return open_recording(path, self.webcam)
+        return open_recording(path, self.webcam, self.input_fps)
 
     def over(self, recipe: Recipe) -> Recipe:
         """The recipe to use where a recording has `recipe`."""

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +14,7 @@ from charface.face.tuning import REGIONS
 from charface.geometry.arrays import Floats
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
-from charface.paths import replacing
+from charface.overwriting import Destination
 from charface.takes.recordings import Recording
 
 _COLOURS = ("#1f77b4", "#e6701a", "#2a9d4b")
@@ -28,7 +27,7 @@ def plot(
     options: ProcessOptions,
     performer: str | None,
     span: tuple[float, float],
-    output: Path,
+    output: Destination,
 ) -> None:
     """Draw the `span`, in seconds, of one performer's curves into `output`."""
     raw, gaps, name = _collect(
@@ -68,7 +67,7 @@ def plot(
     title += f"Line: finished, smoothing {options.smoothing or 'as recorded'}.   "
     title += "Grey: no face, or no data."
     figure.suptitle(title, parse_math=False)
-    with replacing(output) as partial, warnings.catch_warnings():
+    with output.writing() as partial, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         figure.savefig(partial, dpi=110)
 

@@ -43,22 +43,22 @@ def process(
     finishers: dict[Track, _Finisher] = {}
     for track, seconds, pose in timeline:
         if track not in finishers:
-            if not pose.observation or (performer is not None and performer not in track.names):
+            if not pose.observation or performer not in (None, pose.performer):
                 continue
             if finishers and performer is None and not everyone:
                 for _ in timeline:  # to learn everyone's name
                     pass
                 raise ChoosePerformer(timeline, "has several performers")
-            finishers[track] = _Finisher(options)
-            track.first, track.seconds, seconds = pose, 0.0, 0.0  # later, if chosen by a new name
+            # That may be later than the track's start, if it was chosen by a new name.
+            finishers[track], track.first = _Finisher(options, seconds), pose
         if finishers[track].add(seconds, pose):
             yield from ((track, curves) for curves in finishers[track].take())
     if not timeline.tracks:
         raise timeline.nobody()
     if not finishers:
         raise ChoosePerformer(timeline, f"has no performer {performer!r:.60}")
-    for track, finisher in finishers.items():
-        yield from ((track, curves) for curves in finisher.take(last=True))
+    for track in filter(finishers.__contains__, timeline.tracks):
+        yield from ((track, curves) for curves in finishers[track].take(last=True))
 
 
 class _Moment(NamedTuple):
@@ -73,15 +73,15 @@ class _Moment(NamedTuple):
 class _Finisher:
     """Collects one track's poses, and smooths and resamples them in overlapping stretches."""
 
-    def __init__(self, options: ProcessOptions) -> None:
-        self._options = options
+    def __init__(self, options: ProcessOptions, start: float) -> None:
+        self._options, self._start = options, start
         self._rows: list[_Moment] = []
         self._given = 0  # rows at the start that are only there as a margin
         self._next_frame = 0
 
     def add(self, seconds: float, pose: Pose) -> bool:
         """Keep a pose, and say whether a stretch is ready for `take`."""
-        rows, measured = self._rows, pose.observation is not None
+        rows, measured, seconds = self._rows, pose.observation is not None, seconds - self._start
         if measured and rows and not rows[-1].measured:
             self._end_silence(seconds)
         rows.append(

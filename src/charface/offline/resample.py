@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from charface.errors import CharfaceError
+from charface.offline.closures import in_finished
 from charface.offline.curves import Curves, interpolate
 
 
@@ -25,8 +26,6 @@ def parse_fps(text: str) -> float:
 
 def resample(curves: Curves, fps: float, frames: range) -> Curves:
     """The curves at these `frames`, where frame k is at k / fps seconds."""
-    from charface.offline.closures import in_finished  # SciPy is slow to import
-
     time = np.array(frames) / fps
     nearest = np.interp(time, curves.time, np.arange(len(curves.time))).round().astype(np.intp)
     pose = interpolate(time, curves.time, curves.pose)

@@ -1,5 +1,6 @@
 """What a recording holds, found in one pass and in constant memory."""
 
+from bisect import bisect
 from dataclasses import dataclass, field
 
 from charface.engine.performer import SILENCE_SECONDS
@@ -7,6 +8,7 @@ from charface.engine.pose import Pose
 from charface.face.observation import MadeBy
 from charface.offline.options import ProcessOptions
 from charface.offline.timeline import Timeline, Track
+from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
 
 GAPS_KEPT = 10
@@ -23,7 +25,9 @@ class PerformerSummary:
     gap_seconds: float = 0.0
     gaps: list[tuple[float, float]] = field(default_factory=list)  # the first few: from, to
     made_by: dict[MadeBy, None] = field(default_factory=dict)  # a webcam's, in order
+    damaged_seconds: float = 0.0  # that the file lacks, which is no fault of the sender's
     _silent_seconds: float = 0.0
+    _arrived: int = 0
     _silences: int = 0
     _face_seen: float = 0.0
     _in_gap: bool = False
@@ -35,10 +39,20 @@ class PerformerSummary:
         sending = self.seconds - self._silent_seconds
         return (self.frames - 1 - self._silences + self.lost) / sending if sending > 0 else 0.0
 
-    def add(self, seconds: float, pose: Pose) -> None:
-        step, self.seconds = seconds - self.seconds, seconds
+    def add(self, seconds: float, pose: Pose, damage: list[int]) -> None:
+        """Count a packet's pose. `damage` is the times at which the file lacks something."""
+        step = seconds - self.seconds
+        damaged = self.frames and bisect(damage, pose.time) > bisect(damage, self._arrived)
+        if damaged:
+            self.end_gap()
+        self.seconds, self._arrived = seconds, pose.time
         self.frames += 1
-        if step > SILENCE_SECONDS:
+        if damaged:
+            self.damaged_seconds += step
+            self._silent_seconds += step
+            self._silences += 1
+            self._face_seen = seconds
+        elif step > SILENCE_SECONDS:
             self._silent_seconds += step
             self._silences += 1
             self._in_gap = True
@@ -72,12 +86,16 @@ class Summary:
 def summarise(recording: Recording) -> Summary:
     timeline = Timeline(recording, ProcessOptions(smoothing="off"))
     performers: dict[Track, PerformerSummary] = {}
+    damage = recording.damage if isinstance(recording, TakeReader) else []
     for track, seconds, pose in timeline:
         if pose.observation:
             if track not in performers:
                 performers[track] = PerformerSummary(track.names, pose.observation.timecode.text())
-            performers[track].add(seconds, pose)
-    for performer in performers.values():
+            performers[track].add(seconds, pose, damage)
+    for track, performer in performers.items():
         performer.end_gap()
+        if track.timing.off_rate:  # the frames that it skips never were
+            performer.lost = 0
     complaints = [why for _, why in timeline.engine.complaints.values()]
-    return Summary(list(performers.values()), dict(timeline.engine.dropped), complaints)
+    in_order = [performers[track] for track in timeline.tracks]
+    return Summary(in_order, dict(timeline.engine.dropped), complaints)

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from charface.engine.engine import LOST_STATE, Engine
-from charface.engine.events import SECOND
 from charface.engine.pose import Pose
 from charface.errors import CharfaceError
-from charface.face.observation import NO_TIMECODE
+from charface.face.observation import NO_TIMECODE, Timecode
 from charface.face.tuning import SCORES, SOLVER
 from charface.inputs.table import SOURCES
 from charface.offline.options import ProcessOptions
+from charface.offline.timing import Timing
 from charface.rig import Rig
 from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
+from charface.takes.tables.table import Table
 from charface.webcam.video import Video
 
 
@@ -22,8 +23,8 @@ class Track:
     """One performer in a recording, through renaming and through long absences."""
 
     first: Pose
-    last: Pose  # the latest that came from a packet
-    seconds: float = 0.0  # from `first` to `last`
+    timing: Timing
+    device: bytes
     seq: int = 0
     names: list[str] = field(default_factory=list)
 
@@ -32,24 +33,14 @@ class Track:
         """The names of the controls that the first frame was mapped to."""
         return self.first.recipe.target.controls
 
-    def timecode_seconds(self) -> float | None:
-        """The time of day of the first frame, by the sender's clock."""
-        timecode = self.first.observation.timecode if self.first.observation else NO_TIMECODE
-        return (timecode.seconds() or 0.0) % 86400 if timecode.text() else None
-
-    def place(self, pose: Pose) -> float:
-        """Take the next pose, and give its time in seconds from the first."""
-        by_arrival = (pose.time - self.last.time) / SECOND
-        forgotten, self.seq = pose.seq < self.seq, pose.seq
-        if pose.observation is None:
-            return self.seconds + by_arrival
-        self.seconds += by_arrival if forgotten else pose.elapsed - self.last.elapsed
-        self.last = pose
-        return self.seconds
+    @property
+    def timecode(self) -> Timecode:
+        """The sender's timecode for the first frame."""
+        return self.first.observation.timecode if self.first.observation else NO_TIMECODE
 
 
 class Timeline:
-    """Iterating it gives each pose, with its track and its time on that."""
+    """Iterating it gives each pose, with its track and its time on that, in each track's order."""
 
     def __init__(self, recording: Recording, options: ProcessOptions) -> None:
         self.recording = recording
@@ -83,7 +74,13 @@ class Timeline:
                         continue
                     track = self._by_name[pose.performer] = self._track_for(pose)
                     track.names.append(pose.performer)
-                yield track, track.place(pose), pose
+                track.seq = pose.seq
+                if track.timing.add(pose):
+                    yield from ((track, *timed) for timed in track.timing.release())
+        for track in self.tracks:
+            yield from ((track, *timed) for timed in track.timing.release(last=True))
+            for assumed in track.timing.assumed.values():
+                self._warn(f"the clock of {track.names[-1]!r:.60} {assumed}")
         if lost := self.engine.complaints.pop(LOST_STATE, None):
             self._warn(f"{lost[1]}. The start may differ from the live result")
         if self._unheeded:
@@ -96,18 +93,14 @@ class Timeline:
         return CharfaceError(f"{self.recording.path} holds no performance{because}")
 
     def _warn(self, warning: str) -> None:
-        self.recording.warnings.append(warning)
+        if warning not in self.recording.warnings:
+            self.recording.warnings.append(warning)
 
     def _track_for(self, pose: Pose) -> Track:
+        device = pose.observation.device if pose.observation else b""
         for track in self.tracks:
-            before, now = track.last.observation, pose.observation
-            if (
-                before
-                and now
-                and now.device
-                and before.device == now.device
-                and pose.seq == track.seq + 1
-            ):
+            if device and device == track.device and pose.seq == track.seq + 1:
                 return track  # renamed
-        self.tracks.append(Track(pose, pose))
+        exact = pose.source.exact_clock or isinstance(self.recording, Table)
+        self.tracks.append(Track(pose, Timing(exact), device))
         return self.tracks[-1]

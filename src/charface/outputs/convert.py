@@ -12,7 +12,7 @@ from charface.errors import CharfaceError
 from charface.offline.options import ProcessOptions
 from charface.offline.process import ChoosePerformer, process
 from charface.outputs.table import FORMATS
-from charface.paths import replacing
+from charface.overwriting import Destination
 from charface.takes.names import safe_slate
 from charface.takes.recordings import Recording
 
@@ -47,9 +47,9 @@ class Conversion:
             source, path, name = work.pop(0)
             try:
                 with reading(source) as recording:
-                    _refuse_to_replace(path, [*self.inputs, recording.path], self.force)
+                    inputs = [*self.inputs, recording.path, *self.options.files]
                     with (
-                        replacing(path) as partial,
+                        Destination(path, inputs, self.force).writing() as partial,
                         partial.open("w", encoding="utf-8", newline="") as file,
                     ):
                         rows = write(process(recording, self.options, name), file)
@@ -72,18 +72,3 @@ def _files_in(folder: Path, inputs: list[Path]) -> list[Path]:
         if times > 1:
             raise CharfaceError(f"Two inputs would both become {stem}.csv. Convert them in turn.")
     return [folder / f"{stem}.csv" for stem in stems]
-
-
-def _refuse_to_replace(target: Path, inputs: list[Path], force: bool) -> None:
-    """Raise if `target` could be a recording. An earlier result may be replaced."""
-    if not target.is_file():
-        return
-    if any(path.exists() and target.samefile(path) for path in inputs):
-        raise CharfaceError(f"{target} is an input, and would be lost. Choose another -o.")
-    with target.open("rb") as file:
-        start = file.read(2**16).lower()
-    a_result = target.suffix.lower() == ".csv" and b"timecode" not in start and b"\0" not in start
-    if start and not (a_result or force):
-        raise CharfaceError(
-            f"{target} may be a recording, and would be lost. Choose another -o, or give --force."
-        )

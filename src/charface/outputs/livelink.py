@@ -12,7 +12,7 @@ from charface.face.observation import Observation, Timecode
 from charface.inputs.livelink import encode
 from charface.offline.process import Stretches
 from charface.outputs.format import Format
-from charface.takes.app_csv import APP_NAMES
+from charface.takes.tables.columns import APP_NAMES
 
 # Unreal and Faceit expect this, and fractions of a frame let it carry any rate.
 _TIMECODE_BASE = 60
@@ -28,7 +28,7 @@ def _write(stretches: Stretches, file: TextIO) -> int:
     line = f"%s,{len(RAW)}" + ",%.10f" * len(RAW) + "\n"
     rows = 0
     for track, curves in stretches:
-        times = (curves.time + (track.timecode_seconds() or 0.0)).tolist()
+        times = (curves.time + (track.timecode.time_of_day() or 0.0)).tolist()
         for seconds, row in zip(times, curves.channels() + 0.0, strict=True):
             file.write(line % (_timecode(seconds).text(), *row.tolist()))
         rows += len(times)

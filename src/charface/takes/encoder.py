@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import msgpack
 import zstandard
 from mcap.data_stream import RecordBuilder
-from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Message
+from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Message, Metadata
 
 from charface import __version__
 from charface.engine.events import Event, Packet
@@ -74,9 +74,6 @@ class TakeEncoder:
         self._chunks += 1
         return self._seal(records) + self._opening * (self._chunks in _OPENING_AGAIN_AFTER)
 
-    def finish(self) -> bytes:
-        return _serialise([DataEnd(0), Footer(0, 0, 0)]) + MAGIC
-
     def _place(self, packet: Packet, records: list[McapRecord]) -> tuple[int, bytes]:
         """A packet's channel and message. A new channel's declaration is added to `records`."""
         _, source, sender, data, origin = packet
@@ -109,3 +106,6 @@ def _serialise(records: list[McapRecord]) -> bytes:
 
 
 HEADER = MAGIC + _serialise([Header("", f"charface {__version__}")])
+ENDING = _serialise([DataEnd(0), Footer(0, 0, 0)]) + MAGIC
+# This ends a take until it is finished, so that even a killed one is a valid MCAP file.
+UNFINISHED = _serialise([Metadata("unfinished", {})]) + ENDING

@@ -131,5 +131,5 @@ def _migrated(stored: object, mapping: Mapping | None) -> Document:
     steps, webcam = _as_a_table(state.get("pipeline")), state["source"] == "webcam"
     names = list(mapping.axes | mapping.solver_axes) if mapping and webcam else []
     steps["extras"] = _as_a_table(steps.get("extras")) | {"names": names}
-    steps |= {"clock": state.get("clock"), "corrections": steps.get("gaze", {})}
+    steps |= {"clock": state.get("clock"), "rate": {}, "corrections": steps.get("gaze", {})}
     return state | {"steps": steps, "origin": "" if webcam else origin_of(state.get("sender"))}

@@ -17,16 +17,16 @@ def safe_slate(slate: str) -> str:
     return kept[:_MAX_SLATE].strip(" _").lstrip("-") or DEFAULT_SLATE
 
 
-def create_take(folder: Path, slate: str) -> tuple[Path, int, FileIO]:
-    """Open the slate's next file. It is never one that exists, in any letter case."""
+def create_take(folder: Path, slate: str, least: int = 1) -> tuple[Path, int, FileIO]:
+    """Open the slate's next file, numbered from `least`. It is never one that exists."""
     folder.mkdir(parents=True, exist_ok=True)
     numbered = re.compile(re.escape(slate) + r"_([0-9]{1,9})\.mcap", re.IGNORECASE)
     matches = (numbered.fullmatch(path.name) for path in folder.iterdir())
-    number = max((int(match[1]) for match in matches if match), default=0)
+    number = max([least - 1, *(int(match[1]) for match in matches if match)])
     while True:
         number += 1
         path = folder / f"{slate}_{number:03d}.mcap"
         try:
-            return path, number, FileIO(path, "x")
+            return path, number, FileIO(path, "x+")
         except FileExistsError:  # another daemon records here too
             continue

@@ -18,6 +18,7 @@ from charface import __version__
 from charface.documents import require_version
 from charface.engine.events import SECOND, Event, Packet, Retune
 from charface.errors import CharfaceError
+from charface.takes.encoder import UNFINISHED
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,
@@ -53,11 +54,13 @@ class TakeReader:
         self.path = path
         self.warnings: list[str] = []
         self.progress = 0.0
+        self.damage: list[int] = []  # the time of each event that follows missing ones
         with path.open("rb") as file:
             start = file.read(64)
             self._size = size = file.seek(0, 2)
-            file.seek(max(size - len(MAGIC), 0))
-            self.ended_cleanly = size > len(MAGIC) and file.read() == MAGIC
+            file.seek(max(size - len(UNFINISHED), 0))
+            end = file.read()
+            self.ended_cleanly = size > len(MAGIC) and end.endswith(MAGIC) and end != UNFINISHED
             self.opening = self._find_opening(file, RecipeReader(path))
             # Another program's MCAP has a whole header. A damaged take may have only its chunks.
             beheaded = not start.startswith(MAGIC + b"\x01") and next(_records(file), None)
@@ -68,6 +71,7 @@ class TakeReader:
     def events(self) -> Iterator[Event]:
         """The events, in the order that the daemon handled them, in nanoseconds since 1970."""
         self.warnings = []
+        self.damage.clear()
         if self.opening is None:
             self._warn("its settings are missing, so the present ones are used")
         else:
@@ -96,6 +100,7 @@ class TakeReader:
             time = max(record.log_time, last)  # as written they never go back
             start, last = start or time, last or time
             if record.sequence > expected:
+                self.damage.append(time)
                 self._warn(
                     f"{record.sequence - expected} packets are missing or damaged, "
                     f"from {(last - start) / SECOND:.2f} s to {(time - start) / SECOND:.2f} s"

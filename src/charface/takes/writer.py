@@ -1,20 +1,20 @@
 """Writes one take from a thread of its own, so that no disk can hold up the stream."""
 
 import contextlib
-import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from io import FileIO
+from functools import partial
 from pathlib import Path
 
+from charface import windows
 from charface.engine.events import Event, Packet
 from charface.errors import CharfaceError
 from charface.takes.encoder import HEADER, TakeEncoder
+from charface.takes.file import TakeFile
 from charface.takes.format import Opening
-from charface.takes.names import create_take
 
 # A kill loses what came since the last write. Shorter chunks would compress worse.
 _WRITE_EVERY = 0.15
@@ -33,6 +33,7 @@ class TakeWriter:
         self._numbered = 0
         self._bytes_in = self._bytes_out = 0  # each is written by one thread only
         self._closing = threading.Event()
+        self._file: TakeFile | None = None
         self._error: str | None = None
         self._progressed = time.monotonic()
         arguments = folder, opening, TakeEncoder(clock_offset)
@@ -50,25 +51,43 @@ class TakeWriter:
         """Ask for the take to be finished. `finished` tells when it is."""
         self._closing.set()
 
+    @property
+    def path(self) -> Path | None:
+        """The take's file, once it is open. A rescue may change it."""
+        return self._file.path if self._file else None
+
     def wait(self) -> Path:
-        """Wait a few seconds for the take to be finished, and give its file."""
+        """Wait a few seconds for the take to be finished, and give its file if it is whole."""
         if wait([self.finished], _STALLED_AFTER + 1).not_done:
             raise CharfaceError(f"Recording has stopped. {self.problem() or 'The disk is slow'}.")
-        return self.opened.result()[0]
+        self.opened.result()
+        assert self._file
+        if not self._file.whole:
+            raise CharfaceError(f"Recording has stopped. {self.rescue()}.")
+        return self._file.path
+
+    def rescue(self) -> str | None:
+        """What became of a take whose file went away."""
+        if not (file := self._file) or not file.rescued:
+            return None
+        cause = f"{file.first_path} was removed, changed or unplugged while it was recorded"
+        if file.whole:
+            return f"{cause}. The whole take was rescued, as {file.path}"
+        return f"{cause}. Its start could not be rescued, and the rest is in {file.path}"
 
     def problem(self) -> str | None:
         """What is wrong with the disk just now."""
         stalled = time.monotonic() - self._progressed > _STALLED_AFTER
         cause = self._error or ("the disk does not answer" if stalled else None)
         if cause is None or self.finished.done():
-            return None
+            return self.rescue()
         if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             return f"The take cannot be written ({cause}), and new input is being lost"
         return f"The take cannot be written ({cause}). It is kept in memory until the disk works"
 
     def _run(self, folder: Path, opening: Opening, encoder: TakeEncoder) -> None:
         try:
-            path, number, file = create_take(folder, opening.slate)
+            self._file = file = TakeFile(folder, opening.slate)
         except OSError as error:
             cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
             self.opened.set_exception(CharfaceError(f"Cannot record in {folder}: {cause}"))
@@ -76,20 +95,21 @@ class TakeWriter:
             return
         header = HEADER
         with contextlib.suppress(OSError):  # at once, so that a kill leaves no empty file
-            header = HEADER[file.write(HEADER) :]
-        self.opened.set_result((path, number))
-        with contextlib.suppress(OSError), file:  # not every file system can sync
-            self._write(file, header + encoder.start(opening._replace(number=number)))
+            file.append(HEADER)
+            header = b""
+        self.opened.set_result((file.path, file.number))
+        with contextlib.closing(file), windows.staying_awake():
+            file.opening = encoder.start(opening._replace(number=file.number))
+            self._persist(file, partial(file.append, header + file.opening))
             closing = False
             while not closing:
                 closing = self._closing.wait(_WRITE_EVERY)
-                self._progressed = time.monotonic()
+                self._persist(file, lambda: None)
                 while chunk := encoder.chunk(self._waiting()):
-                    self._write(file, chunk)
+                    self._persist(file, partial(file.append, chunk))
                     if len(self._queue) < 100 and not closing:
                         break  # the rest came during the write; it waits for the next chunk
-            self._write(file, encoder.finish())
-            os.fsync(file.fileno())
+            self._persist(file, file.finish)
         self.finished.set_result(None)
 
     def _waiting(self) -> Iterator[tuple[int, Event]]:
@@ -98,10 +118,13 @@ class TakeWriter:
             self._bytes_out += cost(numbered[1])
             yield numbered
 
-    def _write(self, file: FileIO, data: bytes) -> None:
-        while data:
+    def _persist(self, file: TakeFile, write: Callable[[], None]) -> None:
+        """Call `write` until it has worked on a file that is still in its place."""
+        while True:
             try:
-                data = data[file.write(data) :]
+                file.keep_safe()
+                write()
+                break
             except OSError as error:
                 self._error = error.strerror
                 time.sleep(_WRITE_EVERY)

@@ -38,7 +38,10 @@ class Camera:
             self._capture = cv2.VideoCapture(job.source, cv2.CAP_FFMPEG, limits)
         else:
             device: Any = int(job.source) if job.is_camera else job.source
-            self._capture = cv2.VideoCapture(device, BACKENDS[job.backend])
+            has_its_own = job.is_camera and device >= 100  # as `charface cameras` prints it
+            self._capture = cv2.VideoCapture(
+                device, BACKENDS["auto" if has_its_own else job.backend]
+            )
             self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, job.width)
             self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, job.height)
             self._capture.set(cv2.CAP_PROP_FPS, job.fps)
@@ -52,7 +55,8 @@ class Camera:
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         fps = self._capture.get(cv2.CAP_PROP_FPS)
         self.fps = fps if 1 <= fps <= 1000 and "://" not in job.source else job.fps
-        self.length = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
+        self.length = max(self._capture.get(cv2.CAP_PROP_FRAME_COUNT), 0) / self.fps  # seconds
+        self._pixel_aspect = _pixel_aspect(self._capture)
 
     def pictures(self) -> Iterator[Picture]:
         """Every picture. A file that plays live is paced by its own timestamps."""
@@ -68,9 +72,24 @@ class Camera:
                 time.sleep(max(began + seconds - time.perf_counter(), 0) * job.live)
             else:
                 seconds = time.perf_counter()
-            yield Picture(number, seconds, time.perf_counter_ns(), read[1])
+            yield Picture(number, seconds, time.perf_counter_ns(), self._squared(read[1]))
         if not job.is_file:
             raise CharfaceError(f"No more pictures come from {job.label}. It may be unplugged")
+
+    def _squared(self, image: Any) -> Any:
+        """The picture as a player shows it, with square pixels."""
+        if abs(self._pixel_aspect - 1) < 0.005:
+            return image
+        across, down = max(self._pixel_aspect, 1), max(1 / self._pixel_aspect, 1)
+        return cv2.resize(image, None, fx=across, fy=down, interpolation=cv2.INTER_CUBIC)
+
+
+def _pixel_aspect(capture: cv2.VideoCapture) -> float:
+    """A pixel's width over its height, once the picture is turned upright."""
+    width, height = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    if not 0 < height / 4 <= width <= 4 * height:
+        return 1.0
+    return height / width if capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 else width / height
 
 
 def thumbnail(picture: Picture) -> bytes:

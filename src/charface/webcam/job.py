@@ -14,6 +14,18 @@ def is_file(source: str) -> bool:
     return not re.search("^[0-9]{1,4}$|://|^/dev/", source)
 
 
+def without_password(source: str) -> str:
+    """A camera's URL without its user, password and query. Any other source stays as it is."""
+    scheme, is_url, rest = source.partition("://")
+    if not is_url:
+        return source
+    # An @ may end a password that has any sign in it, or lie inside a query's own password.
+    if re.search("[/?].*=.*@", rest):
+        return f"{scheme}://"
+    place = re.match(r"[\w.:\[\]-]*(/[\w./-]*(?=\?|$))?", rest.rpartition("@")[2])
+    return f"{scheme}://{place[0] if place else ''}"
+
+
 class WebcamSettings(Model):
     source: Annotated[PathText, BeforeValidator(str)] = ""  # a camera's index, a URL or a file
     name: str = "Webcam"
@@ -39,9 +51,7 @@ class WebcamSettings(Model):
         """The source, for messages that every client sees: a URL loses its password."""
         if self.is_camera:
             return f"camera {self.source}"
-        if self.is_file:
-            return printable(self.source, 200)
-        return printable(re.sub(r"(?<=//).*@|\?.*", "", self.source), 200)
+        return printable(without_password(self.source), 200)
 
 
 class Job(WebcamSettings):

@@ -14,7 +14,11 @@ def cameras() -> list[str]:
 
     names = {code: name for name, code in BACKENDS.items() if code in supported_backends}
     found = (camera for code in names for camera in enumerate_cameras(code))
-    return [f"{one.index}  {one.name}  (back end {names[one.backend]})" for one in found]
+    # Each back end counts from 0. OpenCV reads its code plus the index as that camera alone.
+    return [
+        f"{one.index + one.backend * (len(names) > 1)}  {one.name}  (back end {names[one.backend]})"
+        for one in found
+    ]
 
 
 def main() -> int:

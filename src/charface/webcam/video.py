@@ -6,6 +6,7 @@ from pathlib import Path
 
 from charface.documents import Document
 from charface.engine.events import SECOND, Packet
+from charface.webcam.diagnose import require_vision
 from charface.webcam.job import Job, WebcamSettings
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.model import download_model, model_at_hand
@@ -23,19 +24,22 @@ class Video:
         self._settings = settings or WebcamSettings()
 
     def events(self) -> Iterator[Packet]:
+        require_vision()
         self.warnings = []
         given: Document = {
             "source": str(self.path.absolute()),
             "model": str(model_at_hand() or download_model()),
         }
-        length = number = 0
+        length = seconds = step = 0.0
         with contextlib.closing(Worker(Job(**dict(self._settings) | given))) as worker:
             for kind, value in worker.messages():
                 if kind == "length":
                     length = value
                 elif kind == "landmarks":
-                    number += 1
-                    self.progress = number / max(length, number)
-                    yield webcam_packet(round(Landmarks.unpack(value).seconds * SECOND), value)
-        if number < 0.9 * length:  # the count is only the container's estimate
-            self.warnings.append(f"only {number} of about {length} pictures could be read")
+                    before, seconds = seconds, Landmarks.unpack(value).seconds
+                    step = max(step, seconds - before)
+                    self.progress = seconds / max(length, seconds, 1e-9)
+                    yield webcam_packet(round(seconds * SECOND), value)
+        # By time, since a browser's recording has no even rate to count pictures by.
+        if seconds + step < 0.9 * length:
+            self.warnings.append(f"only {seconds:.1f} s of about {length:.1f} could be read")

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgpack
 
-from charface import children
+from charface import children, windows
 from charface.webcam.binding import fingerprint
 from charface.webcam.diagnose import explain
 from charface.webcam.estimate_live import LiveEstimator
@@ -102,6 +102,7 @@ def main() -> None:
 
     messages = msgpack.Unpacker(children.take_stdin())
     job = Job(**next(messages))
+    windows.run_at_full_speed()
     parent = _Listener(messages, LiveEstimator(job.dna, lambda *rest: send("rest", rest)))
     os.environ["OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS"] = "0"  # else opening can take 20 s
     try:

@@ -11,7 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from charface.errors import CharfaceError
 from charface.wire.messages import MAX_REQUEST_BYTES, VERSION, version_fault
-from charface.wire.pairing import keys_file, load_keys, parse_address
+from charface.wire.pairing import own_keys, parse_address
 
 
 class NoDaemon(CharfaceError):
@@ -74,9 +74,9 @@ class Connection:
                 yield topic, msgpack.unpackb(body)
 
     def _exchange_by_another_key(self, request: bytes, wait: float) -> dict[str, Any]:
-        """Try this user's own key, and no key: a local daemon may restart with or without --lan."""
-        if keys_file().exists():
-            self.address = self.address._replace(key=load_keys().for_client())
+        """Try this user's own keys, and no key: a local daemon may run with or without --lan."""
+        for key in own_keys():
+            self.address = self.address._replace(key=key)
             with contextlib.suppress(Refused):
                 return self._exchange(request, wait)
         self.address = self.address._replace(key=None)

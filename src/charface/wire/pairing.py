@@ -1,9 +1,9 @@
 """The daemon's keys, and the pairing line that hands a client its share of them."""
 
 import base64
+import contextlib
 import json
 import re
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from charface.errors import CharfaceError
 from charface.wire.messages import DEFAULT_PORT
 
 _KEYS_VERSION = 1
+_FORMER_KEPT = 10
 _ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([\w-]*))?", re.ASCII)
 
 
@@ -61,15 +62,27 @@ def load_keys() -> Keys:
     return keys
 
 
+def own_keys() -> list[ClientKey]:
+    """The keys that a daemon of this user's may be running with: the present, then former ones."""
+    if not keys_file().exists():
+        return []
+    found = [load_keys().for_client()]
+    with contextlib.suppress(TypeError, ValueError, zmq.ZMQError):
+        for pair in read_json(keys_file()).get("former", ()):
+            key = ClientKey(*(str(part).encode() for part in pair))
+            found += [key] * all(map(zmq.curve_public, key))  # that refuses what is no key
+    return found
+
+
 def renew_keys() -> Keys:
-    keys = Keys(zmq.curve_keypair()[1], zmq.curve_keypair()[1])
+    keys, former = Keys(zmq.curve_keypair()[1], zmq.curve_keypair()[1]), []
+    with contextlib.suppress(CharfaceError):  # a running daemon keeps its keys until it restarts
+        former = [[part.decode() for part in key] for key in own_keys()[:_FORMER_KEPT]]
     document = {"version": _KEYS_VERSION} | {k: v.decode() for k, v in keys._asdict().items()}
-    path = keys_file()
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A temporary file is private to its user from the start.
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        json.dump(document, file, indent=2)
-    Path(file.name).replace(path)
+    keys_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with paths.replacing(keys_file()) as partial:
+        partial.touch(mode=0o600, exist_ok=False)
+        partial.write_text(json.dumps(document | {"former": former}, indent=2), "ascii")
     return keys
 
 

@@ -87,8 +87,10 @@ $("cue").onkeydown = (event) => event.key === "Escape" && $("cue-end").click();
 $("recentre").onclick = handler(() => command("recentre", { performer: chosen }));
 $("save").onclick = handler(async () => toast(`Saved to ${await saveTuning()}`));
 $("shoot").onsubmit = handler(async () => {
-  if (status.recording) toast(`Saved ${(await command("record_stop")).take}`);
-  else goLive(), await command("record_start", { slate: $("slate").value });
+  if (status.recording) {
+    const { take, warning } = await command("record_stop");
+    toast(warning ?? `Saved ${take}`);
+  } else goLive(), await command("record_start", { slate: $("slate").value });
   await listTakes(() => chosen);
 });
 

@@ -1,0 +1,218 @@
+"""Finds when each of a performer's packets was sent, with hindsight. Times are in seconds.
+
+The rule and its words are those of `engine/clock.py`. A *run* is a series of packets whose stamps
+ticked. Within a run the stamps give the spacing, and its floor places it among the arrivals.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from charface.engine.clock import (
+    FASTEST_CLOCK,
+    FLOOR_SPAN,
+    LONGEST_LISTEN,
+    LONGEST_UNCHECKED_STEP,
+    SHORTEST_STEP,
+    drift,
+)
+from charface.engine.events import SECOND
+from charface.engine.performer import SILENCE_SECONDS
+from charface.engine.pose import Pose
+from charface.geometry.arrays import Floats
+
+_WINDOW = 4000  # poses. The last quarter of them is only looked at, and waits for the next window
+_CRYSTAL_DRIFT = 3e-4  # share of the time by which two good clocks may part
+_DELAY_CHANGE = 0.25  # a smaller lasting change of the floor is taken to be the network's
+_LEAST_OUTRUN = 0.008
+_LEAST_PACE_ERROR = 0.005
+_SHORTEST_RUN = 10  # packets, for a run to show anything about its clock
+
+
+class Timing:
+    """Holds one performer's poses for a while, and gives each its time from the first."""
+
+    def __init__(self, exact: bool) -> None:
+        """With `exact`, the times come from a file or a camera, and need no judging."""
+        self.assumed: dict[str, str] = {}  # by kind; each completes "the clock of NAME ..."
+        self._exact = exact
+        self._held: list[Pose] = []  # the first came from a packet
+        self._start = 0.0  # its time
+        self._surplus = 0.0  # how much longer the arrivals have taken than the timeline
+
+    @property
+    def off_rate(self) -> bool:
+        return "rate" in self.assumed
+
+    def add(self, pose: Pose) -> bool:
+        """Hold a pose, and say whether it is time to `release`."""
+        self._held.append(pose)
+        return len(self._held) >= _WINDOW
+
+    def release(self, last: bool = False) -> Iterator[tuple[float, Pose]]:
+        """Give the older poses with their times, or all if no more will come."""
+        held = self._held
+        places = [place for place, pose in enumerate(held) if pose.observation]
+        arrivals = np.array([(pose.time - held[0].time) / SECOND for pose in held])
+        ticks = np.array([held[place].tick for place in places], float)  # None becomes NaN
+        ticks[0] = np.nan
+        waits = np.diff(arrivals[places], prepend=0)
+        if self._exact:
+            sent = np.cumsum(np.maximum(np.where(np.isnan(ticks), waits, ticks), SHORTEST_STEP))
+        else:
+            sent = self._judge(waits, ticks)
+        delays = arrivals[places] - (sent - sent[0])
+        # A made-up pose shares the delay of the packet before it.
+        times = self._start + arrivals - np.repeat(delays, np.diff([*places, len(held)]))
+        end = len(held)
+        if last:
+            self._conclude(self._surplus + delays[-1], times[places[-1]])
+        else:  # the next window starts from a packet that came on time
+            cut = len(places) // 2
+            by_delay = delays[cut : len(places) * 3 // 4 + 1].argsort()
+            cut += int(by_delay[len(by_delay) // 10])
+            end, self._surplus = places[cut], self._surplus + delays[cut]
+            self._start = times[end]
+        self._held = held[end:]
+        return zip(times[:end].tolist(), held, strict=False)
+
+    def _judge(self, waits: Floats, ticks: Floats) -> Floats:
+        """Each packet's time of sending, from any origin."""
+        hurried = np.nansum(ticks) > FASTEST_CLOCK * waits.sum()
+        ticks = _without_jumps(waits, ticks, LONGEST_UNCHECKED_STEP if hurried else _DELAY_CHANGE)
+        sent, breaks = _place(waits, ticks, hurried, self._start > 0)
+        unknown = int(np.isnan(ticks[_SHORTEST_RUN:]).sum())
+        error = _rate_error(waits, ticks)
+        if unknown and not hurried:  # a break in a burst can hide a drift, or feign one
+            pace = _pace_error(waits, ticks)
+            error = pace if pace * error > 0 or (pace > 0 and _outruns(waits, sent)) else 0
+        if error:
+            how = f"about {abs(error):.1%} {'fast' if error > 0 else 'slow'}"
+            self.assumed.setdefault("rate", f"runs {how}, so arrival times were used")
+            return _place(waits, np.full_like(ticks, np.nan), hurried, self._start > 0)[0]
+        if unknown > len(ticks) / 4:
+            self.assumed["none"] = "is missing or unsteady, so arrival times were used"
+        elif breaks:
+            at = self._start + sent[min(breaks)] - sent[0]
+            note = f"stops, jumps or starts anew, first at {at:.2f} s. Arrival times bridge that"
+            self.assumed.setdefault("break", note)
+        return sent
+
+    def _conclude(self, surplus: float, length: float) -> None:
+        """Keep only the broadest assumption, and add one if the length is in doubt."""
+        broadest = next((k for k in ("rate", "none", "break") if k in self.assumed), None)
+        self.assumed = {kind: text for kind, text in self.assumed.items() if kind == broadest}
+        if not self._exact and abs(surplus) > _DELAY_CHANGE + _CRYSTAL_DRIFT * length:
+            self.assumed["length"] = (
+                f"was believed: it gives {length:.2f} s, though the packets took "
+                f"{length + surplus:.2f} s to arrive"
+            )
+
+
+def _place(waits: Floats, ticks: Floats, hurried: bool, anchored: bool) -> tuple[Floats, list[int]]:
+    """Put each run on its floor. Gives the times, and the packets after which the clock broke.
+
+    If `anchored`, the first packet is known to have come on time.
+    """
+    stamps = np.cumsum(np.where(np.isnan(ticks), _least_steps(waits), ticks))
+    lags, starts = np.cumsum(waits) - stamps, np.flatnonzero(np.isnan(ticks))
+    floors = np.repeat(np.minimum.reduceat(lags, starts), np.diff([*starts, len(lags)]))
+    paced = np.cumsum(waits * (waits < LONGEST_LISTEN))
+    breaks, following = [], np.inf  # the next run's first floor
+    for start, end in reversed(list(pairwise([*starts.tolist(), len(lags)]))):
+        run, is_long = slice(start, end), end - start >= _SHORTEST_RUN
+        if is_long and end < len(lags):
+            breaks.append(end - 1)
+        shows_floor = is_long and paced[end - 1] - paced[start] >= FLOOR_SPAN
+        if hurried or not (shows_floor or (anchored and start == 0)):
+            # It may have come wholly in a burst. The next run then shows how late it was.
+            floors[run] = min(floors[start], following)
+        elif shows_floor and _stood_still(waits[run], lags[run]):
+            floors[run] = _rising_floor(waits[run], lags[run])
+            breaks.append(start + int(np.diff(floors[run]).argmax()))
+        following = floors[start]
+    least = SHORTEST_STEP * np.arange(len(stamps))
+    return least + np.maximum.accumulate(stamps + floors - least), breaks
+
+
+def _without_jumps(waits: Floats, ticks: Floats, least: float) -> Floats:
+    """`ticks`, less any long one after which the floor is lower by over `least`."""
+    lags = np.nancumsum(waits - ticks)
+    fall = np.roll(np.minimum.accumulate(lags), 1) - _least_from_here(lags)
+    return np.where((ticks - waits > least) & (fall > least), np.nan, ticks)
+
+
+def _outruns(waits: Floats, sent: Floats) -> bool:
+    """Whether, by these times of sending, the last packets came sooner than the first could."""
+    listened, delays = _listened(waits), np.cumsum(waits) - sent
+    first, last = listened <= 2 * FLOOR_SPAN, listened >= listened[-1] - 2 * FLOOR_SPAN
+    return bool(delays[first].min() - delays[last].min() > _LEAST_OUTRUN)
+
+
+def _pace_error(waits: Floats, ticks: Floats) -> float:
+    """The median share by which the stamps outpace the arrivals. 0 if it is within their noise."""
+    spans = (_listened(waits) // FLOOR_SPAN).astype(int)
+    known = ~np.isnan(ticks)
+    ticked, waited = (np.bincount(spans[known], each[known]) for each in (ticks, waits))
+    paces = ticked[waited > FLOOR_SPAN / 4] / waited[waited > FLOOR_SPAN / 4]
+    if not len(paces):
+        return 0.0
+    error = float(np.median(paces)) - 1
+    noise = 3 * np.median(np.abs(paces - 1 - error)) / len(paces) ** 0.5
+    return error if abs(error) > max(_LEAST_PACE_ERROR, noise) else 0.0
+
+
+def _rate_error(waits: Floats, ticks: Floats) -> float:
+    """The share by which the clock runs fast, or slow if negative. 0 if that cannot be told."""
+    waits, ticks = waits[~np.isnan(ticks)], ticks[~np.isnan(ticks)]
+    listened = _listened(waits)
+    if len(waits) < _SHORTEST_RUN or listened[-1] < 4 * LONGEST_LISTEN:
+        return 0.0
+    parts = np.clip(int(listened[-1] / FLOOR_SPAN), 4, 8)
+    starts = np.unique(listened.searchsorted(np.arange(parts) * listened[-1] / parts))
+    floors = np.minimum.reduceat(np.cumsum(waits - ticks), starts)
+    error = drift(floors.tolist(), ticks.sum(), waits.sum())
+    # Packets that travel in bunches move the floor by up to a frame.
+    if abs(error) < 1.25 * np.median(ticks) + _CRYSTAL_DRIFT * waits.sum():
+        return 0.0
+    return float(-error * parts / (parts - 1) / waits.sum())
+
+
+def _stood_still(waits: Floats, lags: Floats) -> bool:
+    """Whether a run ends behind its floor for good, and not with a backlog that is draining."""
+    before, last = (lags[part].min(initial=np.inf) for part in _last_two_spans(waits))
+    return bool(min(before, last) - lags.min() > _DELAY_CHANGE and before - last < FLOOR_SPAN / 4)
+
+
+def _rising_floor(waits: Floats, lags: Floats) -> Floats:
+    """The floor at each packet of a run whose clock stood still at times."""
+    before, last = _last_two_spans(waits)
+    return _least_from_here(lags).clip(max=float(lags[before.start : last.stop].min()))
+
+
+def _last_two_spans(waits: Floats) -> tuple[slice, slice]:
+    listened = _listened(waits)
+    first, second = listened.searchsorted(listened[-1] - np.array([2, 1]) * FLOOR_SPAN)
+    return slice(first, second), slice(second, len(waits))
+
+
+def _least_steps(waits: Floats) -> Floats:
+    """The least time between packets with no stamps. A burst fills the silence before it."""
+    steps = np.full_like(waits, SHORTEST_STEP)
+    paced = waits[(waits > 5 * SHORTEST_STEP) & (waits < SILENCE_SECONDS)]
+    if len(paced):
+        period = np.median(paced)
+        firsts = np.flatnonzero(waits > period / 2)
+        sizes, spans = np.diff([*firsts, len(waits)]), np.add.reduceat(waits, firsts)
+        spread = np.minimum(spans / sizes, period) * (waits[firsts] > SILENCE_SECONDS)
+        steps[firsts[0] :] = np.repeat(np.maximum(spread, SHORTEST_STEP), sizes)
+    return steps
+
+
+def _listened(waits: Floats) -> Floats:
+    return np.cumsum(np.minimum(waits, LONGEST_LISTEN))
+
+
+def _least_from_here(values: Floats) -> Floats:
+    return np.minimum.accumulate(values[::-1])[::-1]

@@ -1,0 +1,73 @@
+"""The one rule for a command's output: it replaces only what charface itself wrote.
+
+Not every format has room for a mark, so each output's size and time are noted in charface's home.
+A file that was edited since is the user's.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from charface import paths
+from charface.errors import CharfaceError
+
+# These are known by their start, wherever and by whichever release they were written.
+_CONTROLS_CSV = rb"time,tracked,[^\r\n]*,head\.qw,head\.qx,head\.qy,head\.qz\n"
+_EXTENSION_ZIP = rb"PK\x03\x04.{26}blender_manifest\.toml.*__init__\.py.*baking\.py"
+_OURS = re.compile(_CONTROLS_CSV + b"|" + _EXTENSION_ZIP, re.DOTALL)
+
+
+class Destination(NamedTuple):
+    """A file that the user named for a command to write."""
+
+    path: Path
+    inputs: Iterable[Path | str | None] = ()  # every file that the command reads
+    force: bool = False
+
+    def check(self) -> "Destination":
+        """Raise if writing would lose something. Call it before any long work."""
+        path = self.path
+        if not path.exists():
+            return self
+        if not path.is_file():
+            raise CharfaceError(f"{path} is a folder or a device. Name a file with -o.")
+        if any(each and Path(each).exists() and path.samefile(each) for each in self.inputs):
+            raise CharfaceError(f"{path} is an input, and would be lost. Choose another -o.")
+        if not (self.force or path.stat().st_size == 0 or _is_ours(path)):
+            raise CharfaceError(
+                f"{path} is not as charface wrote it, and would be lost. "
+                "Choose another -o, or give --force."
+            )
+        return self
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A file to write, which takes the place of `path` once it is whole."""
+        with paths.replacing(self.check().path) as partial:
+            yield partial
+            self.check()  # something may have been saved there meanwhile
+        with contextlib.suppress(OSError):  # then the next run asks for --force
+            (note := _note(self.path)).parent.mkdir(parents=True, exist_ok=True)
+            note.write_bytes(_stamp(self.path))
+
+
+def _is_ours(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if _note(path).read_bytes() == _stamp(path):
+            return True
+    with path.open("rb") as file:
+        return bool(_OURS.match(file.read(2**17)))
+
+
+def _note(path: Path) -> Path:
+    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+    return paths.home() / "cache" / "written" / name
+
+
+def _stamp(path: Path) -> bytes:
+    status = path.stat()
+    return b"%d %d" % (status.st_size, status.st_mtime_ns)

@@ -1,0 +1,128 @@
+"""A take's file while it is written, and its rescue when it is removed, moved or unplugged."""
+
+import contextlib
+import errno
+import os
+import tempfile
+from io import FileIO
+from pathlib import Path
+from typing import IO
+
+from charface import paths
+from charface.takes.encoder import ENDING, HEADER, UNFINISHED
+from charface.takes.names import create_take
+
+_COPY_BYTES = 2**20
+
+
+def rescue_folder() -> Path:
+    return paths.home() / "rescued"
+
+
+class TakeFile:
+    """Any method may wait for a disk, and raise OSError. It can then be called again."""
+
+    def __init__(self, folder: Path, slate: str) -> None:
+        self.path, self.number, self._file = create_take(folder, slate)
+        self.first_path = self.path
+        self.rescued = False
+        self.whole = True  # False if a rescue could not read all that had been written
+        self.opening = b""  # what a file that lost its start needs after `HEADER`
+        self._slate = slate
+        self._size = 0  # without the ending
+        self._identity = self.path.stat()
+        self._spare = _spare_for(self._identity.st_dev)
+
+    def append(self, data: bytes) -> None:
+        _write_at(self._file, self._size, data + UNFINISHED)
+        if self._spare:
+            try:
+                _write_at(self._spare, self._size, data)
+            except OSError:
+                self._spare.close()
+                self._spare = None
+        self._size += len(data)
+
+    def finish(self) -> None:
+        _write_at(self._file, self._size, ENDING)
+        self._file.truncate()
+        try:
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            if error.errno in (errno.EINVAL, errno.ENOTSUP):  # not every file system can sync
+                return
+            if self.path.parent != rescue_folder():  # what was held for this disk may be gone
+                self._move_to(rescue_folder())
+            raise
+
+    def keep_safe(self) -> None:
+        """Rescue the take if its path no longer leads to it."""
+        with contextlib.suppress(OSError):
+            found, own = self.path.stat(), os.fstat(self._file.fileno())
+            # A network share may number a file anew, so the sizes have the last word.
+            same = os.path.samestat(found, self._identity) or found.st_size == own.st_size
+            if same and found.st_size >= self._size:
+                return
+        self._rescue()
+
+    def close(self) -> None:
+        for file in filter(None, [self._file, self._spare]):
+            with contextlib.suppress(OSError):
+                file.close()
+
+    def _rescue(self) -> None:
+        """Go on in a copy: where the take was if that disk is still there, and else at home."""
+        with contextlib.suppress(OSError):
+            folder = self.path.parent
+            if paths.nearest_existing(folder).stat().st_dev == self._identity.st_dev:
+                return self._move_to(folder)
+        return self._move_to(rescue_folder())
+
+    def _move_to(self, folder: Path) -> None:
+        path, _, file = create_take(folder, self._slate, self.number)
+        try:
+            size = _copy(self._spare or self._file, self._size, file)
+            if damaged := size < self._size:
+                _write_at(file, size, again := HEADER * (size == 0) + self.opening)
+                size += len(again)
+            _write_at(file, size, UNFINISHED)
+            self._identity = path.stat()
+        except OSError:
+            file.close()
+            path.unlink()
+            raise
+        with contextlib.suppress(OSError):
+            self._file.close()
+        self.path, self._file, self._size = path, file, size
+        self.rescued, self.whole = True, self.whole and not damaged
+
+
+def _spare_for(device: int) -> IO[bytes] | None:
+    """A nameless file for a second copy, if the take is on a disk that could leave without us."""
+    with contextlib.suppress(OSError):
+        home = paths.nearest_existing(paths.home())
+        if home.stat().st_dev != device and not paths.why_unwritable(home):
+            return tempfile.TemporaryFile(buffering=0, dir=home)
+    return None
+
+
+def _copy(source: IO[bytes], size: int, target: FileIO) -> int:
+    """Copy up to `size` bytes, and say how many could be read."""
+    done = 0
+    while done < size:
+        try:
+            source.seek(done)
+            data = source.read(min(_COPY_BYTES, size - done))
+        except OSError:
+            break
+        if not data or (done == 0 and not data.startswith(HEADER)):  # something else wrote over it
+            break
+        _write_at(target, done, data)
+        done += len(data)
+    return done
+
+
+def _write_at(file: IO[bytes], place: int, data: bytes) -> None:
+    file.seek(place)
+    while data:
+        data = data[file.write(data) :]
