@@ -20,7 +20,9 @@ PACKAGES = VENV / "Lib" / "site-packages"
 DEAD_END = "127.0.0.1:9"
 
 _UNWANTED = "mscoree,mshtml,winebrowser.exe,winedbg.exe,winemenubuilder.exe"
-WINE = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")} | {
+# CI=true would turn every skip into a failure.
+_NOT_PASSED_ON = ("PYTHON", "VIRTUAL_ENV", "CI")
+WINE = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_PASSED_ON)} | {
     "WINEPREFIX": str(PREFIX),
     "WINEDEBUG": "-all",
     # NumPy needs functions that only Microsoft's C runtime has. conda-forge's Python brings it.
@@ -96,7 +98,8 @@ def set_up() -> None:
         python(BASE / "python.exe", "-m", "venv", "--without-pip", f"Z:{VENV}")
     windows = ["--python-platform=windows", "--python-version=3.11", f"--target={PACKAGES}"]
     host(uv, "pip", "install", "-q", *windows, "-r", project, "--group", f"{project}:dev")
-    (PACKAGES / "sitecustomize.py").write_text(_BREAK_BY_FILE)
+    (PACKAGES / "break_by_file.py").write_text(_BREAK_BY_FILE)
+    (PACKAGES / "sitecustomize.py").write_text("import break_by_file\n")
     host(uv, "build", "-q", "--wheel", "--clear", "-o", HOME / "dist", ROOT)
     # Only a pip that runs on Windows makes the programs' .exe launchers.
     install = ["-m", "pip", "install", "-q", "--no-index", "--no-deps", "--force-reinstall"]

@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 from uv import find_uv_bin
 
-from tests.support import PROGRAMS, ROOT, spawn
+from tests.support import PROGRAMS, ROOT, skip_under_wine, spawn
 
 PYTHONS = {"5.0.1": "3.11", "5.1.2": "3.13"}
 CACHE = ROOT / ".cache"
@@ -17,6 +17,7 @@ CACHE = ROOT / ".cache"
 
 @functools.cache
 def bridge_zip():
+    skip_under_wine("it is kept off the network, and this needs the package index")
     built = CACHE / f"charface_bridge{os.environ.get('PYTEST_XDIST_WORKER', '')}.zip"
     with FileLock(CACHE / "bridge.lock"):  # workers share the cache of wheels
         result = spawn(

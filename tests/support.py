@@ -172,6 +172,11 @@ def spawn(*arguments, program="charface", **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def skip_under_wine(because):
+    if UNDER_WINE:
+        pytest.skip(f"not under Wine: {because}")
+
+
 def kill_tree(process):
     """Kill a program. On Windows its .exe is a launcher, and the program is a grandchild."""
     if os.name == "nt" and importlib.util.find_spec("psutil"):
@@ -223,6 +228,7 @@ class RunningDaemon:
         """The process that runs the loop. On Windows, `process` is only a launcher."""
         import psutil
 
+        skip_under_wine("it cannot list a process' children")
         found = psutil.Process(self.process.pid)
         for _ in range(2 * (os.name == "nt")):  # the .exe, then the environment's python.exe
             (found,) = (each for each in found.children() if "python" in each.name().lower())

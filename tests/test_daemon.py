@@ -28,6 +28,7 @@ from tests.support import (
     animator_packet,
     free_port,
     packet,
+    skip_under_wine,
     spawn,
     tool,
     wait_until,
@@ -91,6 +92,7 @@ def test_bad_packets_are_counted_and_logged_once(daemon):
 
 
 def test_only_allowed_senders_are_heard(tmp_path):
+    skip_under_wine("it gives 127.0.0.2 as 127.0.0.1")
     (tmp_path / "my.toml").write_text("network.allowed_senders = ['127.0.0.2']")
     with (
         RunningDaemon("--config", tmp_path / "my.toml") as daemon,

@@ -20,6 +20,7 @@ from tests.support import (
     free_port,
     packet,
     read_columns,
+    skip_under_wine,
     spawn,
     tool,
 )
@@ -48,6 +49,7 @@ def udp():
 
 
 def test_a_toy_input_and_output_work_live_in_a_take_and_in_convert(tmp_path, udp):
+    skip_under_wine("it gives 127.0.0.2 as 127.0.0.1")
     receiver, toys, port = udp(), (udp(), udp("127.0.0.2")), free_port()
     (tmp_path / "my.toml").write_text("takes.folder = '.'\ngains.jaw = 0.5\nmirror.toy = true")
     sending = "--output", f"jaw://127.0.0.1:{receiver.getsockname()[1]}"

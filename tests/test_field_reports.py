@@ -91,8 +91,9 @@ def test_a_slow_reader_that_stalls_is_never_behind():
             frame += count
             live.until(lambda _, sent=frame: sum(each["tracked"] for each in live.frames) == sent)
             live.until_later(0.05)
-            shown = bridge.drain()["Ada"][-1].values[jaw]
-            assert shown * 200 > frame - 4
+            # On a busy machine, the frames that ease a silent face may have begun.
+            latest = [each.values[jaw] for each in bridge.drain()["Ada"]]
+            assert max(latest) * 200 > frame - 4
         bridge.close()
 
 

@@ -17,6 +17,7 @@ from tests.support import (
     RunningDaemon,
     Subscriber,
     read_columns,
+    skip_under_wine,
     spawn,
     wait_until,
 )
@@ -27,8 +28,9 @@ def uv(*arguments):
     assert result.returncode == 0, result.stderr
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module")
 def package(request, tmp_path_factory):
+    skip_under_wine("it is kept off the network, and this needs the package index")
     if request.param == "git":
         if not ((ROOT / ".git").exists() and shutil.which("git")):
             pytest.skip("needs a git checkout")
@@ -37,7 +39,29 @@ def package(request, tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
+@pytest.mark.parametrize(
+    ("system", "webcam"),
+    [
+        ("x86_64-apple-darwin", False),
+        ("aarch64-apple-darwin", True),
+        ("x86_64-pc-windows-msvc", True),
+        ("aarch64-pc-windows-msvc", True),
+    ],
+)
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+def test_every_dependency_has_a_wheel(system, webcam, python, tmp_path, monkeypatch):
+    skip_under_wine("it is kept off the network, and this needs the package index")
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    wanted = "--python-platform", system, "--python-version", python, "--only-binary", ":all:"
+    uv("pip", "compile", ROOT / "pyproject.toml", *wanted, "-o", tmp_path / "all.txt")
+    assert ("mediapipe==" in (tmp_path / "all.txt").read_text()) == webcam
+
+
+@pytest.mark.parametrize(
+    ("package", "python"),
+    [("wheel", "3.11"), ("git", "3.13"), ("wheel", "3.14")],
+    indirect=["package"],
+)
 def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path, monkeypatch):
     bridge_zip()  # fills the cache of Blender's wheels
     monkeypatch.chdir(tmp_path)

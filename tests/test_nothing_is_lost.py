@@ -25,6 +25,7 @@ from tests.support import (
     write_app_csv,
 )
 
+A_TAKE = ROOT / "tests" / "fixtures" / "take_v1.mcap"
 PACKETS = [packet(n, {JAW_OPEN: n / 200}) for n in range(120)]
 open_files_can_go = pytest.mark.skipif(
     os.name == "nt", reason="Windows keeps an open file in place"
@@ -81,9 +82,10 @@ def test_a_take_that_is_removed_just_before_the_daemon_stops_is_rescued(tmp_path
     assert recorded(tmp_path / "takes" / "take_001.mcap") == PACKETS[:60]
 
 
-def test_a_take_that_was_emptied_is_never_called_saved(tmp_path):
+@pytest.mark.parametrize("other", [0, 1])
+def test_a_take_that_was_emptied_or_written_over_is_never_called_saved(tmp_path, other):
     with half_a_take(tmp_path) as (daemon, client):
-        (tmp_path / "take_001.mcap").write_bytes(b"")
+        (tmp_path / "take_001.mcap").write_bytes(A_TAKE.read_bytes() * other)
         with pytest.raises(CharfaceError, match=r"start could not be rescued.*take_002"):
             finish(daemon, client)
     info = tool("info", tmp_path / "take_002.mcap").stdout
@@ -107,7 +109,7 @@ def test_a_take_on_a_disk_that_is_unplugged_is_rescued_at_home(tmp_path):
 
 
 def test_info_does_not_take_damage_for_the_networks_losses(tmp_path):
-    whole = (ROOT / "tests" / "fixtures" / "take_v1.mcap").read_bytes()
+    whole = A_TAKE.read_bytes()
     for size in (10, 1500):
         middle = whole.rindex(b"zstd", 0, len(whole) - 3000)
         (tmp_path / "a.mcap").write_bytes(whole[:middle] + bytes(size) + whole[middle + size :])
@@ -153,10 +155,16 @@ def test_a_command_replaces_only_what_charface_wrote(take, tmp_path, name):
     assert not list(tmp_path.glob("*.part*"))
 
 
-def test_a_result_that_was_edited_is_the_users(take, tmp_path):
-    tool("plot", take, "-o", picture := tmp_path / "a.svg")
-    picture.write_text(picture.read_text() + "<!-- retouched -->")
-    assert "--force" in tool("plot", take, "-o", picture).stderr
+@pytest.mark.parametrize(("command", "name"), [("plot", "a.svg"), ("convert", "a.csv")])
+def test_a_result_that_was_edited_is_the_users(take, tmp_path, command, name):
+    tool(command, take, "-o", result := tmp_path / name)
+    result.write_bytes(result.read_bytes() + b"retouched")
+    assert "--force" in tool(command, take, "-o", result).stderr
+
+
+def test_a_csv_of_controls_from_the_first_release_is_still_replaced(take, tmp_path):
+    shutil.copy(A_TAKE.with_suffix(".csv"), tmp_path / "a.csv")
+    assert tool("convert", take, "-o", tmp_path / "a.csv").returncode == 0
 
 
 def test_the_other_writers_keep_the_rule(tmp_path):

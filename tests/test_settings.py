@@ -15,7 +15,7 @@ pytestmark = pytest.mark.quick
 @pytest.fixture
 def load(tmp_path):
     def load(text, encoding="utf-8"):
-        (tmp_path / "my.toml").write_text(text, encoding)
+        (tmp_path / "my.toml").write_text(text, encoding, newline="")
         return load_settings(tmp_path / "my.toml")
 
     return load

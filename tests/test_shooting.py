@@ -78,7 +78,7 @@ def test_a_take_begun_in_mid_performance_converts_to_exactly_the_live_result(dae
     trimmed = tool("convert", take, "-o", tmp_path / "o.csv", "--performer", "Bo", "--no-pre-roll")
     assert "60 rows" in trimmed.stdout
     shown = tool("info", take).stdout
-    for words in ("Slate scene_1, take 1", "cleanly: yes", "Performer Bo", "Rate: 60.00 Hz"):
+    for words in ("Slate scene_1, take 1", "cleanly: yes", "Performer Bo", "Lost packets: 0"):
         assert words in shown
 
 

@@ -106,6 +106,31 @@ def test_a_plain_timecode_at_a_low_rate(convert, tmp_path, rate):
     assert convert(path)["time"] == pytest.approx(np.arange(70) / rate, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    "time_of",
+    [
+        lambda n: label(36000 + n // 60, n % 60 // 2, 0)[:11],
+        lambda n: label(n // 60, n % 60 * 24 // 60, 0)[:11],
+        lambda n: label(36000 + n // 60, 0, 0)[:8],
+        lambda n: f"{n // 6 / 10}",
+    ],
+)
+def test_times_that_repeat_lose_no_row(convert, tmp_path, time_of):
+    (path := tmp_path / "a.csv").write_text(
+        "Timecode,jawOpen\n" + "".join(f"{time_of(n)},0.5\n" for n in range(601))
+    )
+    assert convert(path, quiet=False)["time"] == pytest.approx(np.arange(601) / 60, abs=1e-5)
+    assert "evenly spaced, at 60.00" in tool("info", path).stdout
+
+
+def test_a_timecode_that_stands_still_needs_a_rate_and_a_jump_is_named(convert, tmp_path):
+    path = timecoded(tmp_path / "a.csv", ["00:00:00:00.000"] * 61)
+    assert "--input-fps" in refusal(path)
+    assert convert(path, "--input-fps", 30)["time"] == pytest.approx(np.arange(61) / 30, abs=1e-5)
+    timecoded(path, [label(n // 60 + 3600 * (n > 99), n % 60, 0) for n in range(200)])
+    assert "jumps by 3600 s at line 102" in tool("info", path).stdout
+
+
 def test_drop_frame_timecode_at_a_rate_that_is_given(convert, tmp_path):
     labels = [f"00:00:59;{n:02}" for n in range(30)] + [f"00:01:00;{n:02}" for n in range(2, 30)]
     times = convert(timecoded(tmp_path / "a.csv", labels), "--input-fps", "29.97")["time"]

@@ -15,6 +15,7 @@ from charface.client import Client
 from tests.performing import arrivals, write_take
 from tests.support import (
     PROGRAMS,
+    UNDER_WINE,
     RunningDaemon,
     Subscriber,
     free_port,
@@ -73,6 +74,29 @@ def test_a_block_rule_beats_ours(monkeypatch, rules, verdict):
     assert (f'delete rule name=all dir=in program="{PYTHON}"' in finding.next_step) == (
         verdict == "FAIL"
     )
+
+
+def test_the_rules_are_read_from_the_registry():
+    if not UNDER_WINE:  # only there may a test write a rule
+        from charface.firewall import stored_rules
+
+        assert all("|" in rule for rule in stored_rules())
+        return
+    import winreg
+
+    from charface import firewall
+
+    with winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, firewall._KEYS[0]) as key:
+        rule = BLOCK.replace(PYTHON.lower(), firewall.program()).replace(
+            "Profile", "LPort=9|Profile"
+        )
+        winreg.SetValueEx(key, "test", 0, winreg.REG_SZ, rule)
+        try:
+            assert (
+                firewall.verdict(firewall.stored_rules(), firewall.program(), "UDP", 9) == "block"
+            )
+        finally:
+            winreg.DeleteValue(key, "test")
 
 
 def test_the_doctor_advises_no_udp_rule_without_phones():
@@ -195,7 +219,7 @@ def test_closing_the_console_waits_until_the_take_is_finished(tmp_path, win32, m
 
 def test_without_vision_wheels_it_serves_phones_and_says_why_there_is_no_webcam(tmp_path):
     hide = "import sys; sys.modules.update(mediapipe=None, cv2=None, cv2_enumerate_cameras=None)"
-    (tmp_path / "sitecustomize.py").write_text(hide)
+    (tmp_path / "sitecustomize.py").write_text(hide + "; import break_by_file" * UNDER_WINE)
     (tmp_path / "a.mp4").write_bytes(b"\0\0\0\x18ftypmp42")
     bare = {"env": os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}}
     with RunningDaemon(**bare) as daemon, Subscriber(daemon.address).ready() as stream:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from charface import paths
 from charface.errors import CharfaceError
 
-# These are known by their start, wherever and by whichever release they were written.
+# With no note, as the first release left none, these are still known by their start.
 _CONTROLS_CSV = rb"time,tracked,[^\r\n]*,head\.qw,head\.qx,head\.qy,head\.qz\n"
 _EXTENSION_ZIP = rb"PK\x03\x04.{26}blender_manifest\.toml.*__init__\.py.*baking\.py"
 _OURS = re.compile(_CONTROLS_CSV + b"|" + _EXTENSION_ZIP, re.DOTALL)
@@ -39,7 +39,7 @@ class Destination(NamedTuple):
             raise CharfaceError(f"{path} is an input, and would be lost. Choose another -o.")
         if not (self.force or path.stat().st_size == 0 or _is_ours(path)):
             raise CharfaceError(
-                f"{path} is not as charface wrote it, and would be lost. "
+                f"{path} was not written by charface, or has changed since, and would be lost. "
                 "Choose another -o, or give --force."
             )
         return self
@@ -57,8 +57,7 @@ class Destination(NamedTuple):
 
 def _is_ours(path: Path) -> bool:
     with contextlib.suppress(OSError):
-        if _note(path).read_bytes() == _stamp(path):
-            return True
+        return _note(path).read_bytes() == _stamp(path)
     with path.open("rb") as file:
         return bool(_OURS.match(file.read(2**17)))
 

@@ -192,7 +192,7 @@ def _in_brief(path: Path) -> str:
         with reading(path, warn=False) as recording:
             performers = summarise(recording).performers
     except (CharfaceError, OSError) as error:
-        return f"({str(error).replace(str(path), 'it')})"
+        return f"({str(error).replace(str(path), path.name)})"
     minutes, seconds = divmod(round(max((p.seconds for p in performers), default=0), 1), 60)
     names = ", ".join(printable(p.names[-1], 30) for p in performers) or "nobody"
     damage = f"  ({recording.warnings[0]})" if recording.warnings else ""

@@ -150,7 +150,8 @@ class Recorder(Output):
 
     def problems(self) -> list[Problem]:
         writers = [*self._finishing, *([self._writer] if self._writer else [])]
-        return [Problem("disk", text) for writer in writers if (text := writer.problem())]
+        disks = [Problem("disk", text) for writer in writers if (text := writer.problem())]
+        return disks + [Problem("take", text) for writer in writers if (text := writer.rescue())]
 
     def close(self) -> None:
         """Finish every take."""

@@ -39,6 +39,7 @@ class Reporter(Output):
         self._counts: deque[tuple[int, dict[str, int]]] = deque(maxlen=_RATE_OVER)
         self._logged_causes: set[str] = set()
         self._disk_problems: list[str] = []
+        self._rescues: set[str] = set()
         self._names: set[str] = set()
         self.due = now = clock()
         self._hint_due = now + _HINT_AFTER if phone_addresses else NEVER
@@ -116,7 +117,12 @@ class Reporter(Output):
         for cause in engine.complaints.keys() - self._logged_causes:
             log.warning("%s", engine.complaints[cause][1])
             self._logged_causes.add(cause)
-        disk = [problem.text for problem in self._edge_problems() if problem.code == "disk"]
+        problems = self._edge_problems()
+        rescues = {problem.text for problem in problems if problem.code == "take"}
+        for rescue in rescues - self._rescues:
+            log.warning("%s", rescue)
+        self._rescues = rescues
+        disk = [problem.text for problem in problems if problem.code == "disk"]
         if disk != self._disk_problems:
             log.warning("%s", "; ".join(disk) or "The disk works again")
             self._disk_problems = disk

@@ -27,7 +27,10 @@ class TuningFile:
         with self._lock:
             text = "version = 1\n"
             if self._path.exists():
-                load_settings(self._path)  # a mistake in it is named before anything is written
+                try:
+                    load_settings(self._path)
+                except CharfaceError as error:
+                    raise CharfaceError(f"Nothing was saved. {error}") from None
                 text = read_text(self._path)
             newline, text = "\r\n" if "\r\n" in text else "\n", text.replace("\r\n", "\n")
             for keys, value in _changes(self._saved.model_dump(), tuning.model_dump()):

@@ -41,12 +41,12 @@ def process(
     """The stretches of `everyone`, or of `performer`, who need not be named if they are alone."""
     timeline = Timeline(recording, options)
     finishers: dict[Track, _Finisher] = {}
-    for track, seconds, pose in timeline:
+    for track, seconds, pose in (poses := iter(timeline)):
         if track not in finishers:
             if not pose.observation or performer not in (None, pose.performer):
                 continue
             if finishers and performer is None and not everyone:
-                for _ in timeline:  # to learn everyone's name
+                for _ in poses:  # to learn everyone's name
                     pass
                 raise ChoosePerformer(timeline, "has several performers")
             # That may be later than the track's start, if it was chosen by a new name.
@@ -116,7 +116,8 @@ class _Finisher:
         else:
             if rows[end - 1].time > _LONGEST:
                 raise CharfaceError("The recording spans over 48 hours, the limit for resampling")
-            frames = range(self._next_frame, round(rows[end - 1].time * fps) + 1)
+            # Half a frame counts as one, whichever way the sum of the steps was rounded.
+            frames = range(self._next_frame, round(rows[end - 1].time * fps + 1e-6) + 1)
             self._next_frame = frames.stop
             for start in range(0, len(frames), STRETCH):
                 yield resample(curves, fps, frames[start : start + STRETCH])

@@ -70,8 +70,8 @@ class Timing:
             self._conclude(self._surplus + delays[-1], times[places[-1]])
         else:  # the next window starts from a packet that came on time
             cut = len(places) // 2
-            by_delay = delays[cut : len(places) * 3 // 4 + 1].argsort()
-            cut += int(by_delay[len(by_delay) // 10])
+            by_delay = delays[cut : len(places) * 3 // 4 + 1].argsort(kind="stable")
+            cut += int(by_delay[len(by_delay) // 3])
             end, self._surplus = places[cut], self._surplus + delays[cut]
             self._start = times[end]
         self._held = held[end:]
@@ -86,16 +86,18 @@ class Timing:
         error = _rate_error(waits, ticks)
         if unknown and not hurried:  # a break in a burst can hide a drift, or feign one
             pace = _pace_error(waits, ticks)
-            error = pace if pace * error > 0 or (pace > 0 and _outruns(waits, sent)) else 0
+            borne_out = self.off_rate or pace * error > 0 or (pace > 0 and _outruns(waits, sent))
+            error = pace if borne_out else 0
         if error:
-            how = f"about {abs(error):.1%} {'fast' if error > 0 else 'slow'}"
+            size = abs(_pace_error(waits, ticks) or error)
+            how = f"about {size:.{int(size < 0.02)}%} {'fast' if error > 0 else 'slow'}"
             self.assumed.setdefault("rate", f"runs {how}, so arrival times were used")
             return _place(waits, np.full_like(ticks, np.nan), hurried, self._start > 0)[0]
         if unknown > len(ticks) / 4:
-            self.assumed["none"] = "is missing or unsteady, so arrival times were used"
+            self.assumed["none"] = "is missing, unsteady or under 22 Hz, so arrival times were used"
         elif breaks:
             at = self._start + sent[min(breaks)] - sent[0]
-            note = f"stops, jumps or starts anew, first at {at:.2f} s. Arrival times bridge that"
+            note = f"stops, jumps or starts anew, first at {at:.2f} s: arrival times give the gap"
             self.assumed.setdefault("break", note)
         return sent
 
@@ -131,6 +133,11 @@ def _place(waits: Floats, ticks: Floats, hurried: bool, anchored: bool) -> tuple
         elif shows_floor and _stood_still(waits[run], lags[run]):
             floors[run] = _rising_floor(waits[run], lags[run])
             breaks.append(start + int(np.diff(floors[run]).argmax()))
+        elif end < len(lags) and (stalls := np.flatnonzero(waits[run][1:] > SILENCE_SECONDS)).size:
+            # The stamps that lead up to a break in a burst may be part of the break.
+            burst = start + 1 + stalls[-1]
+            if paced[end - 1] - paced[burst] < FLOOR_SPAN:
+                floors[run] = lags[start:burst].min()
         following = floors[start]
     least = SHORTEST_STEP * np.arange(len(stamps))
     return least + np.maximum.accumulate(stamps + floors - least), breaks

@@ -30,11 +30,14 @@ class TakeFile:
         self.opening = b""  # what a file that lost its start needs after `HEADER`
         self._slate = slate
         self._size = 0  # without the ending
+        self._length: int | None = 0  # with it; None after a write that failed
         self._identity = self.path.stat()
         self._spare = _spare_for(self._identity.st_dev)
 
     def append(self, data: bytes) -> None:
+        self._length = None
         _write_at(self._file, self._size, data + UNFINISHED)
+        self._length = self._size + len(data) + len(UNFINISHED)
         if self._spare:
             try:
                 _write_at(self._spare, self._size, data)
@@ -44,6 +47,7 @@ class TakeFile:
         self._size += len(data)
 
     def finish(self) -> None:
+        self._length = None
         _write_at(self._file, self._size, ENDING)
         self._file.truncate()
         try:
@@ -61,9 +65,16 @@ class TakeFile:
             found, own = self.path.stat(), os.fstat(self._file.fileno())
             # A network share may number a file anew, so the sizes have the last word.
             same = os.path.samestat(found, self._identity) or found.st_size == own.st_size
-            if same and found.st_size >= self._size:
+            if same and self._is_untouched():
                 return
         self._rescue()
+
+    def _is_untouched(self) -> bool:
+        """Whether the open file is as long as we left it: else another program wrote to it."""
+        with contextlib.suppress(OSError):
+            length = os.fstat(self._file.fileno()).st_size
+            return length >= self._size if self._length is None else length == self._length
+        return False
 
     def close(self) -> None:
         for file in filter(None, [self._file, self._spare]):
@@ -81,8 +92,12 @@ class TakeFile:
     def _move_to(self, folder: Path) -> None:
         path, _, file = create_take(folder, self._slate, self.number)
         try:
-            size = _copy(self._spare or self._file, self._size, file)
+            trusted = self._size if self._spare or self._is_untouched() else 0
+            size = _copy(self._spare or self._file, trusted, file)
             if damaged := size < self._size:
+                if self._spare:  # it no longer matches the file
+                    self._spare.close()
+                    self._spare = None
                 _write_at(file, size, again := HEADER * (size == 0) + self.opening)
                 size += len(again)
             _write_at(file, size, UNFINISHED)
@@ -93,7 +108,8 @@ class TakeFile:
             raise
         with contextlib.suppress(OSError):
             self._file.close()
-        self.path, self._file, self._size = path, file, size
+        self.path, self._file = path, file
+        self._size, self._length = size, size + len(UNFINISHED)
         self.rescued, self.whole = True, self.whole and not damaged
 
 
@@ -115,7 +131,7 @@ def _copy(source: IO[bytes], size: int, target: FileIO) -> int:
             data = source.read(min(_COPY_BYTES, size - done))
         except OSError:
             break
-        if not data or (done == 0 and not data.startswith(HEADER)):  # something else wrote over it
+        if not data:
             break
         _write_at(target, done, data)
         done += len(data)

@@ -70,7 +70,7 @@ class TakeWriter:
         """What became of a take whose file went away."""
         if not (file := self._file) or not file.rescued:
             return None
-        cause = f"{file.first_path} was removed, changed or unplugged while it was recorded"
+        cause = f"{file.first_path.name} was removed, changed or unplugged while it was recorded"
         if file.whole:
             return f"{cause}. The whole take was rescued, as {file.path}"
         return f"{cause}. Its start could not be rescued, and the rest is in {file.path}"
@@ -80,7 +80,7 @@ class TakeWriter:
         stalled = time.monotonic() - self._progressed > _STALLED_AFTER
         cause = self._error or ("the disk does not answer" if stalled else None)
         if cause is None or self.finished.done():
-            return self.rescue()
+            return None
         if self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES:
             return f"The take cannot be written ({cause}), and new input is being lost"
         return f"The take cannot be written ({cause}). It is kept in memory until the disk works"

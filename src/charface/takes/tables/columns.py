@@ -59,15 +59,16 @@ def _check_cell(cell: str, label: str, slot: int, scale: float) -> None:
     if not cell:
         raise ValueError(f"{label:.40} has no value")
     try:
-        if abs(float(cell.replace(",", ".")) * scale) <= _LARGEST_VALUE:
-            return
+        size = abs(float(cell.replace(",", ".")) * scale)
     except ValueError:
-        pass
+        size = math.inf
+    if size <= _LARGEST_VALUE:
+        return
     wanted = "a number near 0 to 1" if slot < len(WEIGHTS) else "an angle in radians"
-    raise ValueError(
-        f"{label:.40} is {cell!r:.40}, where {wanted} belongs. If a spreadsheet changed it, "
-        "use the program's own file"
-    )
+    advice = "If a spreadsheet changed it, use the program's own file"
+    if size <= 180:
+        advice = "Divide percentages by 100" if slot < len(WEIGHTS) else "Convert degrees first"
+    raise ValueError(f"{label:.40} is {cell!r:.40}, where {wanted} belongs. {advice}")
 
 
 def plain(label: str) -> str:

@@ -58,7 +58,41 @@ def timecode_clock(
         return _by_counter(base, rate or _counter_rate(cells, base))
     if _is_milliseconds(labels, base):
         return _by_milliseconds(labels, base)
+    if labels[0].drop_frame and base % 30 == 0 and not rate:
+        warn(
+            f"it is taken as {base} fps. If ; means drop-frame, give --input-fps {base / 1.001:.2f}"
+        )
     return _by_frames(base, rate or base)
+
+
+def is_coarse(sample: list[str]) -> bool:
+    """Whether so many rows share a time that it cannot space them."""
+    return sum(a == b for a, b in pairwise(sample)) > max(len(sample) / 10, 2)
+
+
+def even_clock(coarse: RowClock, cells: Iterable[str], rate: float | None, warn: Warn) -> RowClock:
+    """The clock for evenly spaced rows, whose rate is measured by a clock that is too coarse."""
+    changes: list[tuple[int, float]] = []  # the first and the last row at which the time moves on
+    start = before = None
+    for row, cell in enumerate(cells):
+        with contextlib.suppress(ValueError):  # it is refused with its line, when that is read
+            seconds, timecode = coarse(cell)
+            start = start or timecode
+            if before is not None and seconds > before:
+                changes[1:] = [(row, seconds)]
+            before = seconds
+    if not rate and len(changes) == 2:
+        rate = (changes[1][0] - changes[0][0]) / (changes[1][1] - changes[0][1])
+        rate = round(rate) if abs(rate - round(rate)) * row < rate else rate
+        warn(f"its times repeat, so the rows are taken as evenly spaced, at {rate:.2f} a second")
+    counted, of_day = frame_clock(rate, numbered=False), start.time_of_day() if start else None
+
+    def clock(cell: str) -> tuple[float, Timecode]:
+        _label(cell) if of_day is not None else _number(cell)  # to refuse a bad one
+        seconds = counted(cell)[0]
+        return seconds, NO_TIMECODE if of_day is None else _at(of_day + seconds, 60)
+
+    return clock
 
 
 def number_clock(sample: list[str], unit: float | None, rate: float | None, warn: Warn) -> RowClock:
@@ -67,9 +101,11 @@ def number_clock(sample: list[str], unit: float | None, rate: float | None, warn
     for cell in sample:
         with contextlib.suppress(ValueError):  # it is refused with its line, when that is read
             values.append(_number(cell))
-    step = float(np.median(np.abs(np.diff(values)))) if len(values) > 1 else 0.5
-    if step == 0 or (step == 1 and unit is None):
-        return frame_clock(rate, numbered=step == 1)
+    step = float(np.median(np.diff(np.unique(values)))) if len(set(values)) > 1 else 0.5
+    if is_coarse(sample) and step <= 1:
+        unit = unit or 1.0
+    if step == 1 and unit is None:
+        return frame_clock(rate, numbered=True)
     if unit is None:
         unit, name = (1.0, "") if step < 1 else (1e-3, "milli") if step < 1000 else (1e-6, "micro")
         if name:
@@ -121,7 +157,7 @@ def _find_base(labels: list[_Label], warn: Warn) -> int:
     highest = max(label.frame for label in labels)
     turns = [(a.frame, b.frame) for a, b in pairwise(labels) if b.frame < a.frame]
     if labels[0].second == labels[-1].second and not turns:
-        if highest < 30 and len(labels) > 1:
+        if highest < 30 and labels[0] != labels[-1]:
             warn("it is too short to show its frame rate, so 60 is assumed. --input-fps sets it")
         return 60
     by_ones = sum(b.frame - a.frame == 1 for a, b in pairwise(labels)) > len(labels) / 2
@@ -204,8 +240,7 @@ def _by_milliseconds(labels: list[_Label], base: int) -> RowClock:
     def clock(cell: str) -> tuple[float, Timecode]:
         label = _label(cell)
         seconds = first + snap(day(label.second) + label.fraction - first)
-        frame, millionths = divmod(round(seconds * base * 10**6), 10**6)
-        return seconds, _timecode(frame, millionths / 10**6, base)
+        return seconds, _at(seconds, base)
 
     return _checked(clock)
 
@@ -247,6 +282,11 @@ def _timecode(frame: int, fraction: float, rate: float) -> Timecode:
     return Timecode(frame % 2**31, fraction, ratio.numerator, ratio.denominator)
 
 
+def _at(seconds: float, base: int) -> Timecode:
+    frame, millionths = divmod(round(seconds * base * 10**6), 10**6)
+    return _timecode(frame, millionths / 10**6, base)
+
+
 def _snapper(times: list[float]) -> Callable[[float], float]:
     """A function that undoes the rounding of times, if these, from 0, lie on an even rate."""
     sample = np.array(times)
@@ -278,7 +318,10 @@ def _checked(clock: RowClock) -> RowClock:
         seconds, timecode = clock(cell)
         if seconds < before:
             kind = "time" if timecode is NO_TIMECODE else "timecode"
-            raise ValueError(f"the {kind} runs backwards. Sort the rows by it")
+            raise ValueError(
+                f"the {kind} runs backwards from the row before. If the rows were reordered, "
+                "sort them by it; if its clock started anew, split the file there"
+            )
         if seconds > _LONGEST:
             raise ValueError("its time is over 1,000 hours, the limit")
         before = seconds

@@ -1,5 +1,6 @@
 """A table of channels as a recording: Live Link Face's, Audio2Face's, Face Cap's or any other."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -15,6 +16,8 @@ from charface.takes.tables.columns import Layout, find_layout
 from charface.takes.tables.sheets import Audio2FaceSheet, File, Line, TextSheet, is_audio2face
 
 _LINES_TO_FIND_THE_HEADER = 100
+_LONGEST_GAP = 10  # seconds, that pass without a warning
+_MAX_WARNINGS = 10
 _ROWS_TO_FIND_THE_RATE = 1100  # enough to see a running count wrap
 
 
@@ -37,7 +40,7 @@ class Table:
         return self._sheet.progress
 
     def events(self) -> Iterator[Packet]:
-        clock = self._clock()
+        clock, before = self._clock(), math.inf
         for line in self._rows():
             try:
                 seconds, timecode = clock(self._time_cell(line))
@@ -47,6 +50,10 @@ class Table:
                     raise self._fault(line, error) from None
                 self._warn(f"its last line, {line.number}, is left out: {error}")
             else:
+                if seconds - before > _LONGEST_GAP and len(self.warnings) < _MAX_WARNINGS:
+                    place = f"{seconds - before:.0f} s at {self._sheet.word} {line.number}"
+                    self._warn(f"its time jumps by {place}, which is kept as a gap")
+                before = seconds
                 seen = Observation(b"csv", self._subject, channels, timecode)
                 yield as_packet(round(seconds * SECOND), "file", seen)
 
@@ -73,18 +80,24 @@ class Table:
         at = self._layout.frame if self._layout.time is None else self._layout.time
         return line.cells[at].strip() if at is not None and at < len(line.cells) else ""
 
+    def _times(self) -> Iterator[str]:
+        return map(self._time_cell, self._rows())
+
     def _clock(self) -> row_times.RowClock:
         layout, rate = self._layout, self._sheet.rate or self._rate
-        sample = [self._time_cell(row) for row in islice(self._rows(), _ROWS_TO_FIND_THE_RATE)]
+        sample = list(islice(self._times(), _ROWS_TO_FIND_THE_RATE))
         if not sample:
             raise CharfaceError(f"{self.path} has a header but no rows")
         try:
+            if layout.time is None:
+                return row_times.frame_clock(rate, numbered=layout.frame is not None)
+            coarse = row_times.is_coarse(sample)
+            stated = None if coarse else rate  # the rows' rate is then not the times'
             if any(map(row_times.is_timecode, sample)):
-                cells = map(self._time_cell, self._rows())
-                return row_times.timecode_clock(sample, cells, rate, self._warn)
-            if layout.time is not None:
-                return row_times.number_clock(sample, layout.unit, rate, self._warn)
-            return row_times.frame_clock(rate, numbered=layout.frame is not None)
+                clock = row_times.timecode_clock(sample, self._times(), stated, self._warn)
+            else:
+                clock = row_times.number_clock(sample, layout.unit, stated, self._warn)
+            return row_times.even_clock(clock, self._times(), rate, self._warn) if coarse else clock
         except row_times.NoRate:
             raise CharfaceError(
                 f"{self.path} has frames but no times. Give its frame rate, such as with "
