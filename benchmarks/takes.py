@@ -3,6 +3,7 @@
 The takes repeat the real iPhone capture, whose noise makes it the hardest one to compress.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from benchmarks.report import report
 from charface.face.observation import Timecode
 from charface.inputs.livelink import decode, encode
 from tests.performing import at, from_a_phone, write_take
+from tests.release.frozen import COMMIT, released_code
 from tests.support import DATA, PROGRAMS, RunningDaemon, read_pcap
 
 PACKETS_AN_HOUR = 60 * 3600
@@ -30,10 +32,11 @@ def long_take(path, hours):
     return write_take(path, (from_a_phone(at(n), encode(p)) for n, p in enumerate(packets)))
 
 
-def measure(*arguments):
+def measure(*arguments, environment=()):
     """Seconds, and the most memory in MB."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([PROGRAMS / "charface", *arguments], stdout=subprocess.DEVNULL)
+    command, env = [PROGRAMS / "charface", *arguments], os.environ | dict(environment)
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.05)
@@ -55,11 +58,15 @@ def main(hours):
         size = recorded_megabytes_an_hour(folder / "live")
         report("a recording of one phone", size, "MB/h", most=80)
         short, long = long_take(folder / "1.mcap", 1), long_take(folder / "n.mcap", hours)
-        output = ["-o", folder / "out.csv"]
+        output, release = ["-o", folder / "out.csv"], released_code(folder / "release")
         for flags in (["--smoothing", "offline", "--fps", "24"], []):
             seconds, memory = measure("convert", short, *output, *flags)
             name = f"convert 1 h {' '.join(flags)}"
-            report(name, 3600 / seconds, "x real", least=100, note=f"{memory:.0f} MB")
+            report(name, 3600 / seconds, "x real", least=200, note=f"{memory:.0f} MB")
+            then, _ = measure(
+                "convert", short, "-o", folder / "old.csv", *flags, environment=release
+            )
+            report(f"  its time over {COMMIT}'s", seconds / then, "x", most=1)
         long_seconds, memory = measure("convert", long, *output)
         name = f"convert {hours:g} h, over 1 h"
         report(name, long_seconds / seconds, "x", most=1.2 * hours, note=f"{memory:.0f} MB")

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import cycle, islice, permutations
 from pathlib import Path
 
 from OneEuroFilter import OneEuroFilter
@@ -15,7 +17,7 @@ from benchmarks.report import report
 from tests.release.frozen import COMMIT, released_code
 from tests.support import DATA, read_pcap
 
-PASSES = 41
+PASSES = 60
 CAPTURE = DATA / "livelink/iphone_2022.pcap"
 
 # Each version runs in a process of its own, and makes a pass for each line that it is sent.
@@ -77,8 +79,14 @@ def peer(packets):
 
 def main(release):
     packets = read_pcap(CAPTURE)
+    if hasattr(os, "sched_setaffinity"):  # or the children wake on an idle core, and the peer not
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with started(OURS, {}) as ours, started(RELEASED, release) as released:
-        passes = [(one_pass(ours), one_pass(released), peer(packets)) for _ in range(PASSES)]
+        runs = [partial(one_pass, ours), partial(one_pass, released), partial(peer, packets)]
+        passes = []
+        for order in islice(cycle(permutations(range(3))), PASSES):
+            times = {which: runs[which]() for which in order}
+            passes.append([times[which] for which in range(3)])
     now, then, theirs = (
         statistics.median(t) / len(packets) * 1e6 for t in zip(*passes, strict=True)
     )

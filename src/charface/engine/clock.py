@@ -31,7 +31,7 @@ _LONGEST_STALL = 2.0  # across a longer wait, the filter goes by arrival
 _RECENT = 0.25  # a packet this little behind is stale; one further back may start a new count
 _PATIENCE = 0.25  # when only stale packets come for this long, the sender has started again
 _MEMORY = 256  # packets
-_FLOORS_TO_JUDGE = 32  # after these a clock's rate is known, and congestion cannot discredit it
+_FLOORS_TO_JUDGE = (4, 8, 16, 32)  # after the last, congestion can no longer discredit a clock
 _GROSS_DRIFT = 0.1  # share of the time. With less, the stamps still give the filter good steps
 
 
@@ -63,16 +63,19 @@ class RateTrial:
     failed: bool = False
 
     def add(self, step: float, waited: float) -> None:
-        self.ticked, self.waited = self.ticked + step, self.waited + waited
-        self.listened += min(waited, LONGEST_LISTEN)
-        lag = self.waited - self.ticked
-        if self.listened < len(self.floors) * FLOOR_SPAN:
-            self.floors[-1] = min(self.floors[-1], lag)
+        self.ticked += step
+        self.waited += waited
+        self.listened += waited if waited < LONGEST_LISTEN else LONGEST_LISTEN
+        floors, lag = self.floors, self.waited - self.ticked
+        if self.listened < len(floors) * FLOOR_SPAN:
+            if lag < floors[-1]:
+                floors[-1] = lag
             return
-        error = drift(self.floors, self.ticked, self.waited)
-        self.failed = abs(error) > _GROSS_DRIFT * self.waited
-        self.running = len(self.floors) < _FLOORS_TO_JUDGE
-        self.floors = [*self.floors, lag] if self.running else []
+        if len(floors) in _FLOORS_TO_JUDGE:
+            error = drift(floors, self.ticked, self.waited)
+            self.failed = abs(error) > _GROSS_DRIFT * self.waited
+        self.running = len(floors) < _FLOORS_TO_JUDGE[-1]
+        self.floors = [*floors, lag] if self.running else []
 
 
 @dataclass(slots=True)
@@ -95,7 +98,7 @@ class SenderClock:
         seconds = self.tick = None
         if stamp is not None and self.newest is not None:
             step = stamp - self.newest
-            if step > 0:
+            if step > 0.0:
                 seconds = self._forward(step, waited)
             elif self.trust >= _TRUSTED and self._is_stale(stamp, step, checksum, waited):
                 return None
@@ -107,11 +110,14 @@ class SenderClock:
             self.seen[stamp] = checksum
             if len(self.seen) > _MEMORY:
                 del self.seen[next(iter(self.seen))]
-        if self.rate.running and self.tick:
-            self.rate.add(self.tick, waited)
-        if self.rate.failed:
-            seconds, self.lost = None, 0
-        return max(waited if seconds is None else seconds, SHORTEST_STEP)
+        rate = self.rate
+        if rate.running and self.tick:
+            rate.add(self.tick, waited)
+        if rate.failed:
+            seconds, self.lost = waited, 0
+        elif seconds is None:
+            seconds = waited
+        return seconds if seconds > SHORTEST_STEP else SHORTEST_STEP
 
     def exact_step(self, stamp: float, waited: float) -> float:
         """The same step by a clock that is always right, but may start anew, as a camera's does."""

@@ -92,7 +92,7 @@ class Engine:
         if source is None:
             raise BadPacket("source", f"it is of the source {packet.source!r:.40}. Update charface")
         memory = source.memory and self.roster.memory(packet, source.memory)
-        recipe = recipe_for(self.recipes, packet.origin)
+        recipe = self.recipes.get(packet.origin) or recipe_for(self.recipes, packet.origin)
         for seen in source.decode(packet.data, memory):
             performer = self.roster.find(seen, packet, source)
             if self.due > packet.time + SILENCE:

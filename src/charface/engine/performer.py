@@ -49,7 +49,7 @@ class Performer:
         waited, stamp = (packet.time - self.heard) / SECOND, observation.stamp
         if stamp is None:
             stamp = observation.timecode.seconds()
-        if self.source.exact_clock and stamp is not None:
+        if stamp is not None and self.source.exact_clock:
             seconds: float | None = self.clock.exact_step(stamp, waited)
         else:
             seconds = self.clock.step(stamp, zlib.crc32(packet.data), waited)
@@ -60,7 +60,8 @@ class Performer:
         self.heard, self.sender, self.eased = packet.time, packet.sender, 0
         self.tracked = observation.channels is not None
         self.packets += 1
-        self.clock.lost += observation.skipped
+        if observation.skipped:
+            self.clock.lost += observation.skipped
         return seconds
 
     def next_easing(self, recipe: Recipe) -> int | None:
@@ -87,12 +88,14 @@ class Performer:
             pairs = zip(self.pipeline.extras.names, row[len(POSE) :].tolist(), strict=False)
             row, extras = row[: len(POSE)], {name: amount for name, amount in pairs if amount}
         head = quaternion(*row.data[HEAD])
-        return Pose(
+        clock = self.clock
+        tick = clock.tick if self.packets > 1 else None
+        fields = (
             self.name,
             self.seq,
             time,
-            self.clock.tick if self.packets > 1 else None,
-            self.clock.lost,
+            tick,
+            clock.lost,
             self.source,
             observation,
             self.tracked,
@@ -101,3 +104,4 @@ class Performer:
             extras,
             head,
         )
+        return tuple.__new__(Pose, fields)  # Pose(...) takes three times as long

@@ -15,18 +15,20 @@ _EYES = [[SLOT[part + side] for part in _EYE_PARTS] for side in SIDES]
 
 def smoothstep(x: float) -> float:
     """0 up to x = 0, 1 from x = 1, and no kink at either end."""
-    return 0.0 if x <= 0 else 1.0 if x >= 1 else x * x * (3 - 2 * x)
+    # Python compares and multiplies two floats much faster than a float and an int.
+    return 0.0 if x <= 0.0 else 1.0 if x >= 1.0 else x * x * (3.0 - 2.0 * x)
 
 
 def derive(pose: MutableSequence[float], gains: list[float]) -> None:
     """Fill in the derived channels of `pose`, before their own strengths."""
     jaw, close = pose[_JAW], pose[_CLOSE]
     # Epic's rule. Gains stay out of it: a smaller jaw must not seal the lips.
-    pose[_LIPS] = (close / jaw if 0 <= close < jaw else 1.0) * smoothstep(jaw / _LIP_FADE_JAW)
+    pose[_LIPS] = (close / jaw if 0.0 <= close < jaw else 1.0) * smoothstep(jaw / _LIP_FADE_JAW)
     for blink, up, down, lids_up, lids_down, press in _EYES:
         shut = pose[blink] * gains[blink]
         gaze = pose[up] * gains[up] - pose[down] * gains[down]
         # Fading with the blink keeps a raised lid from holding a closing eye open.
-        follow = gaze * (1 - shut) if shut < 1 else 0.0
-        pose[lids_up], pose[lids_down] = (follow, 0.0) if follow > 0 else (0.0, -follow)
-        pose[press] = smoothstep((shut - _FIRM_BLINK) / (1 - _FIRM_BLINK))
+        follow = gaze * (1.0 - shut) if shut < 1.0 else 0.0
+        pose[lids_up], pose[lids_down] = (follow, 0.0) if follow > 0.0 else (0.0, -follow)
+        firm = shut - _FIRM_BLINK
+        pose[press] = smoothstep(firm / (1.0 - _FIRM_BLINK)) if firm > 0.0 else 0.0

@@ -35,12 +35,13 @@ class OneEuroFilter:
         # A low-pass with cutoff w leaves rate / (rate + w) of the way still to go. Time here goes
         # on NumPy's calls, not on arithmetic, so they are few, in place and free of Python floats.
         minimum, beta, derivative = cutoffs
-        rate = np.array(1 / seconds)
+        rate = np.empty(len(sample))
+        rate.fill(1.0 / seconds)
         change = sample - self.value
         speed += change * derivative
         speed *= rate
         speed /= derivative + rate
-        cutoff = np.abs(speed)
+        cutoff = abs(speed)
         cutoff *= beta
         cutoff += minimum
         cutoff += rate

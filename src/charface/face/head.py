@@ -7,7 +7,7 @@ roll toward the right shoulder. Quaternions are (w, x, y, z) in character space:
 from dataclasses import dataclass, field
 
 from charface.face.derived import smoothstep
-from charface.geometry.rotations import Quaternion, angles_between, quaternion
+from charface.geometry.rotations import Quaternion, quaternion
 
 REST_FRAMES = 30
 
@@ -43,6 +43,3 @@ class HeadRest:
         pairs = zip(self.former or mean, mean, strict=True)
         self.angles = [old + (new - old) * share for old, new in pairs]
         self.rotation = quaternion(*self.angles)
-
-    def relative(self, yaw: float, pitch: float, roll: float) -> list[float]:
-        return angles_between(self.rotation, quaternion(yaw, pitch, roll))

@@ -33,11 +33,16 @@ class Timecode(NamedTuple):
     def text(self) -> str | None:
         """HH:MM:SS:FF.fff as Live Link Face writes it, where the fraction is of a frame."""
         frame, subframe, numerator, denominator = self
-        if not (0 < denominator <= numerator and frame >= 0 and 0 <= subframe <= 1):
+        if not (0 < denominator <= numerator and frame >= 0 and 0.0 <= subframe <= 1.0):
             return None
-        seconds, frame = divmod(frame, round(numerator / denominator))
-        thousandths = 999 if subframe > 0.999 else int(subframe * 1000 + 0.5)
-        return "%s:%02d.%03d" % (_time_of_day(seconds), frame, thousandths)  # noqa: UP031 (faster)
+        base = numerator if denominator == 1 else round(numerator / denominator)
+        fraction = _THOUSANDTHS[int(subframe * 1000.0 + 0.5)]
+        return f"{_time_of_day(frame // base)}{_frame_digits(frame % base)}{fraction}"
+
+
+# Formatting a number takes longer than looking it up, and this is done for every frame.
+_THOUSANDTHS = [f".{min(number, 999):03d}" for number in range(1001)]
+_frame_digits = lru_cache(maxsize=256)(":{:02d}".format)
 
 
 @lru_cache(maxsize=128)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from charface.face.profile import Calibration
 from charface.face.source import Corrections, Source
 from charface.face.tuning import FaceLoss
 from charface.geometry.arrays import Floats
+from charface.geometry.rotations import angles_between, quaternion
 
 _MEASURED = slice(len(RAW))
 _YAW, _PITCH, _ROLL = range(HEAD.start, HEAD.stop)
@@ -63,7 +63,7 @@ class Pipeline:
 
     def face(self, raw: Floats, estimate: Estimate | None, seconds: float, setup: Setup) -> Floats:
         """The pose for 61 finite channels, measured `seconds` after the frame before."""
-        raw = np.minimum(np.maximum(raw, _LOW), _HIGH)
+        raw = raw.clip(_LOW, _HIGH)
         if self.presence.lost_for is not None:
             self.filter.value = self.extras.value = None  # they are from before the gap
         pose = np.empty(len(POSE))
@@ -80,8 +80,9 @@ class Pipeline:
             head.adopt(given)
         if head.frames < REST_FRAMES:
             head.learn(raw[HEAD].tolist())
-        turn = head.relative(cells[_YAW], cells[_PITCH], cells[_ROLL])
-        cells[_YAW], cells[_PITCH], cells[_ROLL] = map(mul, turn, setup.head_gains)
+        now = quaternion(cells[_YAW], cells[_PITCH], cells[_ROLL])
+        (yaw, pitch, roll), gains = angles_between(head.rotation, now), setup.head_gains
+        cells[_YAW], cells[_PITCH], cells[_ROLL] = yaw * gains[0], pitch * gains[1], roll * gains[2]
 
         if setup.mirrored:
             pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS

@@ -19,15 +19,10 @@ Quaternion = tuple[float, float, float, float]  # w, x, y, z
 
 def quaternion(yaw: float, pitch: float, roll: float) -> Quaternion:
     """The rotation by these angles in character space: Rz(yaw) Rx(-pitch) Ry(-roll)."""
-    cz, sz = cos(yaw / 2), sin(yaw / 2)
-    cx, sx = cos(pitch / 2), -sin(pitch / 2)
-    cy, sy = cos(roll / 2), -sin(roll / 2)
-    return (
-        cz * cx * cy - sz * sx * sy,
-        cz * sx * cy - sz * cx * sy,
-        cz * cx * sy + sz * sx * cy,
-        cz * sx * sy + sz * cx * cy,
-    )
+    z, x, y = 0.5 * yaw, -0.5 * pitch, -0.5 * roll
+    cz, sz, cx, sx, cy, sy = cos(z), sin(z), cos(x), sin(x), cos(y), sin(y)
+    cc, ss, cs, sc = cz * cx, sz * sx, cz * sx, sz * cx
+    return cc * cy - ss * sy, cs * cy - sc * sy, cc * sy + ss * cy, cs * sy + sc * cy
 
 
 def angles_between(rest: Quaternion, now: Quaternion) -> list[float]:
@@ -38,11 +33,11 @@ def angles_between(rest: Quaternion, now: Quaternion) -> list[float]:
     x = a * f - b * e - c * h + d * g
     y = a * g + b * h - c * e - d * f
     z = a * h - b * g + c * f - d * e
-    down = 2 * (w * x + y * z)
+    down = 2.0 * (w * x + y * z)
     return [
-        atan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z)),
-        -asin(down if -1 < down < 1 else round(down)),
-        -atan2(2 * (w * y - x * z), 1 - 2 * (x * x + y * y)),
+        atan2(2.0 * (w * z - x * y), 1.0 - 2.0 * (x * x + z * z)),
+        -asin(down if -1.0 < down < 1.0 else round(down)),
+        -atan2(2.0 * (w * y - x * z), 1.0 - 2.0 * (x * x + y * y)),
     ]
 
 

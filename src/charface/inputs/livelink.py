@@ -15,8 +15,11 @@ VERSION = 6
 
 _LENGTH = struct.Struct(">I")
 _TIME = struct.Struct(">ifii")
-_FLOAT = np.dtype(">f4")
+_FLOAT, _DOUBLE = np.dtype(">f4"), np.dtype(float)
+_COUNT = len(RAW)
 _CHANNEL_BYTES = len(RAW) * _FLOAT.itemsize
+_new = tuple.__new__  # a named tuple's own constructor takes three times as long
+_NOTHING_MORE = Observation(b"", "", None)[4:]
 
 
 def decode(data: bytes) -> Observation:
@@ -47,7 +50,7 @@ def _decode(data: bytes, in_characters: bool = False) -> Observation:
         if in_characters:
             name = data[start:].decode(errors="surrogateescape")[:length]
             length = len(name.encode(errors="surrogateescape"))
-        time = Timecode(*_TIME.unpack_from(data, start + length))
+        time = _new(Timecode, _TIME.unpack_from(data, start + length))
     except struct.error:
         raise _cut_short(data) from None
     if not math.isfinite(time.subframe):
@@ -55,21 +58,20 @@ def _decode(data: bytes, in_characters: bool = False) -> Observation:
     end = start + length + _TIME.size
     channels = _channels(data, end) if len(data) > end else None
     subject = data[start : start + length].decode("utf-8", "replace")
-    return Observation(data[5:device_end], subject, channels, time)
+    return _new(Observation, (data[5:device_end], subject, channels, time) + _NOTHING_MORE)  # noqa: RUF005
 
 
 def _channels(data: bytes, start: int) -> Floats:
-    if data[start] != len(RAW):
-        raise BadPacket("count", f"it has {data[start]} channels instead of {len(RAW)}")
+    if data[start] != _COUNT:
+        raise BadPacket("count", f"it has {data[start]} channels instead of {_COUNT}")
     # Bytes after the channels are left for later versions of the app.
-    block = data[start + 1 : start + 1 + _CHANNEL_BYTES]
-    if len(block) < _CHANNEL_BYTES:
+    first_bytes = data[start + 1 : start + 1 + _CHANNEL_BYTES : 4]
+    if len(data) <= start + _CHANNEL_BYTES:
         raise _cut_short(data)
     # NaN and infinity begin with one of these bytes, and no other float under 1e38 does.
-    first_bytes = block[:: _FLOAT.itemsize]
     if 0x7F in first_bytes or 0xFF in first_bytes:
         raise not_finite()
-    return np.frombuffer(block, _FLOAT).astype(float)
+    return np.ndarray(_COUNT, _FLOAT, data, start + 1).astype(_DOUBLE)
 
 
 def _cut_short(data: bytes) -> BadPacket:

@@ -28,13 +28,18 @@ class Layout:
             name: span for target in dict.fromkeys(targets) for name, span in target.axes.items()
         }
         self.controls = tuple(self.axes)
+        self._matching: Target | None = None  # the last target that had just these controls
         before, self.id = self.id, zlib.crc32("\n".join(self.controls).encode())
         return self.id != before
 
     def values(self, pose: Pose) -> bytes:
         """The pose's controls, as little-endian float32."""
         target = pose.recipe.target
-        return target.arrange(target.map(pose.channels, pose.extras), self.controls).tobytes()
+        values = target.map(pose.channels, pose.extras)
+        if target is not self._matching:
+            values = target.arrange(values, self.controls)
+            self._matching = target if target.controls == self.controls else None
+        return values.tobytes()
 
 
 class Stream(Output):

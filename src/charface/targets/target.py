@@ -30,6 +30,7 @@ class Target:
         up = np.where(self._high > 0, self._high, 1.0)
         down = np.where(self._low < 0, self._low, -1.0)
         self._travel = np.concatenate([up, down])
+        self._unit_travel = bool((np.abs(self._travel) == 1).all())
         self._constants = np.array([mapping.constants.get(axis, 0.0) for axis in axes])
         self._up, self._down, self._soft = np.s_[..., :count], np.s_[..., count:], soft
         self._places = places = {axis: index for index, axis in enumerate(axes)}
@@ -53,9 +54,9 @@ class Target:
 
         `channels` is (..., 68), before gains. Each of the `extras` is a number, or one a row.
         """
-        total = None
+        total, single = None, channels.ndim == 1
         for slots, shares in self._rows:
-            push = channels.take(slots, -1)
+            push = channels[slots] if single else channels.take(slots, -1)  # each is the faster
             push *= shares
             if self._can_overshoot:
                 np.minimum(push, 1.0, out=push)
@@ -65,14 +66,18 @@ class Target:
                 push += total
             total = push
         assert total is not None
-        total *= self._travel
-        controls: Floats = total[self._up] + total[self._down]
+        if self._unit_travel:
+            controls: Floats = total[self._up] - total[self._down]
+        else:
+            total *= self._travel
+            controls = total[self._up] + total[self._down]
         controls += self._constants
-        for name, amount in extras.items() if extras else ():
-            if (place := self._places.get(name)) is not None:
-                controls[..., place] += amount * self._extra_gains[place]
+        if extras:
+            for name, amount in extras.items():
+                if (place := self._places.get(name)) is not None:
+                    controls[..., place] += amount * self._extra_gains[place]
         # Clamp last: RigLogic reads a value just outside its range as zero.
-        return np.maximum(np.minimum(controls, self._high), self._low).astype(_WIRE_FLOAT)
+        return controls.clip(self._low, self._high).astype(_WIRE_FLOAT)
 
     def arrange(self, values: Array, names: Sequence[str]) -> Array:
         """What `map` gave, in the order of `names`. One that is no control of ours is 0."""
