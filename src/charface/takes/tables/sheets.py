@@ -85,11 +85,14 @@ class Audio2FaceSheet:
                 document = json.load(opened)
         except (ValueError, RecursionError) as error:
             raise CharfaceError(f"{file.path} is not valid JSON: {error}") from None
-        names, rows, rate = map(document.get, ("facsNames", "weightMat", "exportFps"))
+        keys = document if isinstance(document, dict) else {}
+        names, rows, rate = map(keys.get, ("facsNames", "weightMat", "exportFps"))
         if not (isinstance(rows, list) and all(isinstance(row, list) for row in [names, *rows])):
             raise CharfaceError(f"{file.path} lacks Audio2Face's lists facsNames and weightMat")
         self._rows = [names or [""], *rows]
-        self.rate = float(rate) if isinstance(rate, int | float) and 1 <= rate <= 1000 else None
+        self.rate: float | None = None
+        with contextlib.suppress(ValueError):
+            self.rate = stated if 1 <= (stated := float(str(rate))) <= 1000 else None
 
     def settle(self) -> None:
         pass
@@ -102,4 +105,4 @@ class Audio2FaceSheet:
 
 def is_audio2face(start: bytes) -> bool:
     text = start.decode(json.detect_encoding(start), "ignore")
-    return text.lstrip().startswith("{") and ('"facsNames"' in text or '"weightMat"' in text)
+    return '"facsNames"' in text or '"weightMat"' in text
