@@ -163,7 +163,7 @@ class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
                 if not NeedsDaemon.poll(context):
                     raise ValueError(
                         "This file is not from 'charface convert', so the daemon must read it. "
-                        "Press Connect, or convert the recording first"
+                        "Convert the recording first, or press Connect"
                     )
                 _upload(Path(self.filepath).name, for_upload(self.filepath), uuid.uuid4().hex)
                 return {"FINISHED"}

@@ -79,7 +79,7 @@ def plain(label: str) -> str:
 def find_layout(labels: list[str]) -> Layout | None:
     """The layout that a line gives, or None if it is no header. Raises ValueError if it is bad."""
     labels = [label.strip() for label in labels]
-    if labels[0].lower() == "bs":
+    if labels and labels[0].lower() == "bs":
         return _face_cap(labels)
     names = list(map(plain, labels))
     places = {name: found for name in RAW if (found := _places(name, names))}

@@ -89,7 +89,7 @@ class Audio2FaceSheet:
         names, rows, rate = map(keys.get, ("facsNames", "weightMat", "exportFps"))
         if not (isinstance(rows, list) and all(isinstance(row, list) for row in [names, *rows])):
             raise CharfaceError(f"{file.path} lacks Audio2Face's lists facsNames and weightMat")
-        self._rows = [names or [""], *rows]
+        self._rows = [names or [], *rows]
         self.rate: float | None = None
         with contextlib.suppress(ValueError):
             self.rate = stated if 1 <= (stated := float(str(rate))) <= 1000 else None
