@@ -65,12 +65,10 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
         yield Finding("note", f"The monitor's port, TCP {page}, is held", advice)
     yield from _webcam(needed=bool(settings.webcam.source))
     yield _take_folder(folder)
-    targets = status["livelink"] if status else []
-    phones = {int(target.rpartition(":")[2]) for target in targets}
-    if status is None:
+    if status:
+        phones = {int(target.rpartition(":")[2]) for target in status["livelink"] if endpoint}
+    else:
         phones = {number for _, _, number in listening_places(network)}
-    elif endpoint is None:
-        phones = set()
     yield firewall_finding(firewall.stored_rules(), sorted(phones), network.port)
 
 
@@ -191,6 +189,6 @@ def firewall_finding(rules: list[str], phones: list[int], port: int) -> Finding:
         )
     if all(verdicts.values()):
         return Finding("ok", "Windows' firewall has rules that let charface in, and none against")
-    udp_ports = f"UDP {', '.join(map(str, phones))} and, " * bool(phones)
-    text = f"A firewall must let in {udp_ports}for --lan, TCP {port} and {port + 1}"
-    return Finding("note", text.replace("in for", "in, for"), "\n".join(steps + adding))
+    udp_ports = f" UDP {', '.join(map(str, phones))} and" if phones else ""
+    text = f"A firewall must let in{udp_ports}, for --lan, TCP {port} and {port + 1}"
+    return Finding("note", text, "\n".join(steps + adding))

@@ -1,6 +1,5 @@
 """Loads and saves profiles, and finds those that apply by name."""
 
-import contextlib
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -84,13 +83,25 @@ def place_for(performer: str, source: str) -> Path:
     return next(path for stem in stems if not (path := profile_folder() / f"{stem}.toml").exists())
 
 
+def existing_profile(path: Path, force: bool) -> Profile | None:
+    """The profile in a file that is to be written. Without `force`, any other file is refused."""
+    if not (path.exists() and path.stat().st_size):
+        return None
+    try:
+        return load_profile(path)
+    except CharfaceError as error:
+        if force:
+            return None
+        advice = "It was left as it is: choose another -o, or give --force."
+        raise CharfaceError(f"{error}. {advice}") from None
+
+
 def profile_to_build_on(path: Path, performer: str | None, source: str, force: bool) -> Profile:
     """The profile in `path`, or a blank one. Without `force`, one of another source is refused."""
-    with contextlib.suppress(CharfaceError):
-        profile = load_profile(path)
-        if profile.source == source or profile.taught:
-            return profile.model_copy(update={"performer": performer}) if performer else profile
-    if path.exists() and path.stat().st_size and not force:
-        kind = f"a profile for {load_profile(path).source}, not {source}"
+    profile = existing_profile(path, force)
+    if profile and (profile.source == source or profile.taught):
+        return profile.model_copy(update={"performer": performer}) if performer else profile
+    if profile and not force:
+        kind = f"a profile for {profile.source}, not {source}"
         raise CharfaceError(f"{path} is {kind}. Choose another -o, or give --force.")
     return Profile(version=1, performer=performer or WebcamSettings().name, source=source)

@@ -27,7 +27,7 @@ from charface.face.profile import Profile
 from charface.offline.options import ProcessOptions
 from charface.overwriting import Destination
 from charface.profiles import (
-    load_profile,
+    existing_profile,
     place_for,
     profile_folder,
     profile_to_build_on,
@@ -95,12 +95,7 @@ def _check(output: Path | None, inputs: list[Path], force: bool) -> None:
     """Apply the rule for outputs. Any profile counts as ours, since its own settings are kept."""
     if output:
         Destination(output, inputs, force=True).check()
-        if output.exists() and output.stat().st_size and not force:
-            try:
-                load_profile(output)
-            except CharfaceError as error:
-                advice = "It was left as it is: choose another -o, or give --force."
-                raise CharfaceError(f"{error}. {advice}") from None
+        existing_profile(output, force)
 
 
 def _prompt(cues: Iterator[Cue | Result], performer: str) -> Result:

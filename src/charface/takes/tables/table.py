@@ -33,14 +33,16 @@ class Table:
         self._header, self._layout = self._find_header(file)
         self._rate = rate
         self.warnings += self._layout.warnings
-        self._clock()  # so that a file with no times is refused at once
+        # Made now, so that a file with no times is refused at once. A clock serves one reading.
+        self._unused_clock: row_times.RowClock | None = self._clock()
 
     @property
     def progress(self) -> float:
         return self._sheet.progress
 
     def events(self) -> Iterator[Packet]:
-        clock, before = self._clock(), math.inf
+        clock, self._unused_clock = self._unused_clock or self._clock(), None
+        before = math.inf
         for line in self._rows():
             try:
                 seconds, timecode = clock(self._time_cell(line))
