@@ -67,7 +67,9 @@ def head_rigs(character: Character) -> list[Any]:
     """With a body, the head rig's neck copies the body's, as far as the influence says."""
     instance = character.instance
     if instance is None:
-        return [character.board]
+        board, carrier = character.board, character.board.parent
+        is_carried = carrier and carrier.type == "ARMATURE" and "head" not in board.pose.bones
+        return [carrier if is_carried else board]
     body = getattr(instance, "body_rig", None)
     influence = getattr(instance, "head_to_body_constraint_influence", 1.0) if body else 0.0
     rigs = ((body, influence > 0), (instance.head_rig, influence < 1))

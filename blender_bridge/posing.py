@@ -9,7 +9,12 @@ from mathutils import Quaternion
 
 from . import hosts
 
-_NECK_AND_HEAD = ("neck_01", "neck_02", "head")
+# A MetaHuman's, Auto-Rig's and Mixamo's. The last of each is the head.
+_NECKS_AND_HEADS = (
+    ("neck_01", "neck_02", "head"),
+    ("neck", "head"),
+    ("mixamorig:Neck", "mixamorig:Head"),
+)
 
 Chain = tuple[Any, list[str]]  # a rig, and the bones that share the head's rotation
 
@@ -49,9 +54,17 @@ class BoardWriter:
 def head_chains(character: hosts.Character, row: Any) -> list[Chain]:
     """Where the head's rotation goes. A row of the panel may name a rig and a bone instead."""
     rigs = [row.head_rig] if row and row.head_rig else hosts.head_rigs(character)
-    wanted = [row.head_bone] if row and row.head_rig and row.head_bone else _NECK_AND_HEAD
-    chains = [(rig, [name for name in wanted if name in rig.pose.bones]) for rig in rigs]
+    named = [row.head_bone] if row and row.head_rig and row.head_bone else None
+    chains = [(rig, _present(rig, named) if named else _neck_and_head(rig)) for rig in rigs]
     return [chain for chain in chains if chain[1]]
+
+
+def _present(rig: Any, names: Sequence[str]) -> list[str]:
+    return [name for name in names if name in rig.pose.bones]
+
+
+def _neck_and_head(rig: Any) -> list[str]:
+    return max((_present(rig, names) for names in _NECKS_AND_HEADS), key=len)
 
 
 def bone_rotations(chain: Chain, heads: list[list[float]]) -> Iterator[tuple[Any, str, list[Any]]]:
@@ -76,7 +89,7 @@ def _to_upright(rig: Any) -> Any:
     An old rig may lie on its back and be stood up by its object's rotation. That part counts.
     Turning the character in the scene, or laying an upright rig down, does not.
     """
-    neck, head = rig.data.bones.get("neck_01"), rig.data.bones.get("head")
-    if neck and head and (head.head_local - neck.head_local).normalized().z > 0.7:
+    joints = [rig.data.bones[name].head_local for name in _neck_and_head(rig)]
+    if joints and (joints[-1] - joints[0]).normalized().z > 0.7:
         return Quaternion()
     return rig.matrix_world.to_quaternion().inverted().to_swing_twist("Z")[0].inverted()

@@ -1,11 +1,12 @@
-"""Builds the Blender extension: the bridge's source, and the wheels that it needs."""
+"""Builds the Blender extensions: the bridge with the wheels that it needs, and Auto-Rig."""
 
+import contextlib
 import json
 import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from charface import __version__, paths
@@ -24,7 +25,6 @@ _PLATFORM_TAGS = {
 
 
 def build_extension(output: Destination, announce: Callable[[str], None]) -> None:
-    source = paths.shipped("blender_bridge")
     wheels = [
         wheel
         for platform in _PLATFORM_TAGS
@@ -32,11 +32,28 @@ def build_extension(output: Destination, announce: Callable[[str], None]) -> Non
         for wheel in _wheels(platform, python, announce)
     ]
     generated = {
-        "version": __version__,
         "platforms": list(_PLATFORM_TAGS),
         "wheels": [f"./wheels/{wheel.name}" for wheel in wheels],
     }
-    manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in generated.items())
+    with _extension("blender_bridge", generated, output) as archive:
+        archive.writestr("demo_head.npz", demo_head_npz())
+        for wheel in wheels:
+            archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+
+
+def build_autorig(output: Destination, bone_names: list[tuple[str, ...]]) -> None:
+    """It runs the charface that built it. `bone_names` are the ways to name the joints."""
+    with _extension("blender_autorig", {}, output) as archive:
+        archive.writestr("built.json", json.dumps({"python": sys.executable, "names": bone_names}))
+
+
+@contextlib.contextmanager
+def _extension(
+    name: str, generated: Mapping[str, object], output: Destination
+) -> Iterator[zipfile.ZipFile]:
+    """An archive that already holds the manifest and the modules of the shipped folder `name`."""
+    source, entries = paths.shipped(name), {"version": __version__, **generated}
+    manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in entries.items())
     manifest += (source / "blender_manifest.toml").read_text("utf-8")
     with (
         output.writing() as partial,
@@ -45,9 +62,7 @@ def build_extension(output: Destination, announce: Callable[[str], None]) -> Non
         archive.writestr("blender_manifest.toml", manifest)
         for module in sorted(source.glob("*.py")):
             archive.write(module, module.name)
-        archive.writestr("demo_head.npz", demo_head_npz())
-        for wheel in wheels:
-            archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+        yield archive
 
 
 def _wheels(platform: str, python: str, announce: Callable[[str], None]) -> list[Path]:

@@ -66,6 +66,11 @@ def complain(error: Exception) -> None:
     print(f"Error: {printable(reason)}", file=sys.stderr)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
+
+
 def show_status(status: Status) -> RenderableType:
     """A line for each performer, then one for each problem."""
     recording = status["recording"]

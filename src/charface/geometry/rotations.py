@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from math import asin, atan2, cos, hypot, sin
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from charface.geometry.arrays import Array, Floats
 
@@ -72,3 +73,33 @@ def euler_matrices(angles: Array) -> Array:
     rows = [cy * cz, sxsy * cz - cx * sz, cxsy * cz + sx * sz]
     rows += [cy * sz, sxsy * sz + cx * cz, cxsy * sz - sx * cz, -sy, sx * cy, cx * cy]
     return np.array(rows).T.reshape(-1, 3, 3)
+
+
+def unit(vectors: ArrayLike) -> Floats:
+    """`vectors`, (..., 3), at length 1. One of no length stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-30))
+
+
+def swing(start: Floats, end: Floats) -> Floats:
+    """The least rotations, (..., 3, 3), that take unit vectors `start` to `end`, (..., 3)."""
+    halfway = start + end
+    any_normal = np.cross(start, np.eye(3)[np.abs(start).argmin(axis=-1)])
+    opposed = np.linalg.norm(halfway, axis=-1, keepdims=True) < 1e-6
+    halfway = unit(np.where(opposed, any_normal, halfway))
+    first, second = (np.eye(3) - 2 * v[..., :, None] * v[..., None, :] for v in (start, halfway))
+    return np.asarray(second @ first)  # two reflections
+
+
+def frame_from(x: ArrayLike, toward_z: ArrayLike) -> Floats:
+    """The rotation whose X axis lies along `x`, and whose Z axis is nearest to `toward_z`."""
+    x = unit(x)
+    y = unit(np.cross(np.asarray(toward_z), x))
+    return np.stack([x, y, np.cross(x, y)], axis=-1)
+
+
+def nearest_rotation(matrices: Floats) -> Floats:
+    """The rotations nearest to `matrices`, (..., 3, 3). Of a sum of rotations, it is their mean."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return np.asarray(left @ right)

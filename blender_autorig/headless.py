@@ -1,0 +1,207 @@
+"""The jobs for which `charface body` starts Blender with no window: reading and writing FBX.
+
+Its last argument is a folder with job.json and given.npz. It leaves made.npz or error.txt there.
+"""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+# Run as a script, it has no package to import its neighbour from.
+scene = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("scene.py"))))
+Arrays = dict[str, Any]
+_MOST_FRAMES = 30_000
+
+
+def read_character(_: Arrays, source: str) -> Arrays:
+    meshes = _open(source)
+    made = scene.gather(meshes) | _skeleton(armature := _armature())
+    numbers = {name: number for number, name in enumerate(made["names"])}
+    weights, start = [], 0
+    for mesh, count in zip(meshes, made["counts"], strict=True):
+        bones = [numbers.get(group.name) if armature else None for group in mesh.vertex_groups]
+        for vertex in mesh.data.vertices:
+            own = [(bones[g.group], g.weight) for g in vertex.groups if bones[g.group] is not None]
+            total = sum(weight for _, weight in own) or 1
+            weights += [(start + vertex.index, bone, weight / total) for bone, weight in own]
+        start += count
+    return made | {"weights": np.reshape(weights, (-1, 3))}
+
+
+def read_motions(_: Arrays, source: str) -> Arrays:
+    _open(source)
+    armature, stage = _armature(), bpy.context.scene
+    made, clips = _skeleton(armature), []
+    for action in bpy.data.actions if armature else []:
+        slots = [slot for slot in action.slots if slot.name_display == armature.name]
+        first, last = (round(frame) for frame in action.frame_range)
+        if slots and last - first >= _MOST_FRAMES:
+            raise RuntimeError(f"a motion may have {_MOST_FRAMES:,} frames at most")
+        if slots:
+            animation = armature.animation_data_create()
+            animation.action, animation.action_slot = action, slots[0]
+            frames = []
+            for frame in range(first, last + 1):
+                stage.frame_set(frame)
+                world, bones = armature.matrix_world, armature.pose.bones
+                frames.append(
+                    np.array([world @ bones[name].matrix for name in made["names"]], "f4")
+                )
+            clips.append((action.name.rpartition("|")[2], frames))
+    # Beside its motion, a file often has a still that only shows the rest pose.
+    clips = [clip for clip in clips if len(clip[1]) > 2] or clips
+    made |= {f"frames{number}": frames for number, (_, frames) in enumerate(clips)}
+    return made | {
+        "clips": [name for name, _ in clips],
+        "fps": stage.render.fps / stage.render.fps_base,
+    }
+
+
+def write_rigged(rig: Arrays, source: str, target: str) -> Arrays:
+    meshes, placement = _open(source), rig["placement"]
+    gathered = scene.gather(meshes)
+    others = [each for each in bpy.data.objects if each not in meshes]
+    for each in others:
+        each.name = "old"
+    for key in ("joints", "tails"):
+        rig[key] = rig[key] @ placement[:3, :3].T + placement[:3, 3]
+    rig["matrix_local"] = placement @ rig["matrix_local"] / np.linalg.norm(placement[:3, 0])
+    armature = scene.build_armature(rig, bpy.context.scene.collection)
+    scene.bind(meshes, armature, gathered, rig["skin"], rig["names"].tolist())
+    for mesh in meshes:
+        mesh.animation_data_clear()
+        scene.move_into_data(mesh, placement)
+    bpy.data.batch_remove(others)
+    return _save(target, animated=False)
+
+
+def write_animated(given: Arrays, source: str, target: str, fps: float, name: str) -> Arrays:
+    _open(source)
+    armature, moves = _armature(), given["moves"]
+    skeleton = _skeleton(armature)
+    armature.animation_data_clear()
+    action = armature.animation_data_create().action = bpy.data.actions.new(name)
+    posed, frames = moves @ skeleton["rest"], np.arange(len(moves))
+    for number, (bone, parent) in enumerate(
+        zip(armature.data.bones, skeleton["parents"], strict=True)
+    ):
+        carried = (
+            skeleton["rest"][number] if parent < 0 else moves[:, parent] @ skeleton["rest"][number]
+        )
+        bases = [Matrix(each.tolist()) for each in np.linalg.inv(carried) @ posed[:, number]]
+        turns = [basis.to_quaternion() for basis in bases]
+        for before, turn in zip(turns, turns[1:], strict=False):  # noqa: RUF007
+            turn.make_compatible(before)
+        pose_bone = armature.pose.bones[bone.name]
+        pose_bone.rotation_mode = "QUATERNION"
+        for path, rows in (
+            ("rotation_quaternion", turns),
+            ("location", [b.translation for b in bases]),
+        ):
+            for index, values in enumerate(np.transpose(rows)):
+                curve = action.fcurve_ensure_for_datablock(
+                    armature, pose_bone.path_from_id(path), index=index
+                )
+                curve.keyframe_points.add(len(frames))
+                curve.keyframe_points.foreach_set("co", np.column_stack([frames, values]).ravel())
+                curve.update()
+    _set_rate(fps)
+    return _save(target, animated=True)
+
+
+def convert(_: Arrays, source: str, target: str, fps: float | None) -> Arrays:
+    _open(source, fps)
+    return _save(target, animated=fps is not None)
+
+
+def _open(source: str, fps: float | None = None) -> list[Any]:
+    """Import into an empty scene, and list the meshes."""
+    if bpy.app.version < (5, 0):
+        raise RuntimeError(f"it is version {bpy.app.version_string}, and 5.0 or later is needed")
+    bpy.ops.wm.read_factory_settings(use_empty=True)
+    _set_rate(fps or 30)
+    kind = Path(source).suffix.lower()
+    if kind == ".glb":
+        bpy.ops.import_scene.gltf(filepath=source, disable_bone_shape=True, merge_vertices=True)
+    else:
+        (bpy.ops.wm.fbx_import if kind == ".fbx" else bpy.ops.wm.obj_import)(filepath=source)
+    if not bpy.data.objects:
+        raise RuntimeError(f"{source} is empty, damaged or misnamed")
+    return sorted((each for each in bpy.data.objects if each.type == "MESH"), key=lambda o: o.name)
+
+
+def _set_rate(fps: float) -> None:
+    render = bpy.context.scene.render
+    render.fps = max(round(fps), 1)
+    render.fps_base = render.fps / fps
+
+
+def _armature() -> Any:
+    armatures = [each for each in bpy.data.objects if each.type == "ARMATURE"]
+    return max(armatures, key=lambda each: len(each.data.bones), default=None)
+
+
+def _skeleton(armature: Any) -> Arrays:
+    bones = list(armature.data.bones) if armature else []
+    return {
+        "names": [bone.name for bone in bones],
+        "parents": [bones.index(bone.parent) if bone.parent else -1 for bone in bones],
+        "rest": np.reshape(
+            [armature.matrix_world @ bone.matrix_local for bone in bones], (-1, 4, 4)
+        ),
+    }
+
+
+def _save(target: str, animated: bool) -> Arrays:
+    stage = bpy.context.scene
+    if animated:
+        action = _armature().animation_data.action
+        stage.name = action.name  # FBX names its clip after the scene
+        stage.frame_start, stage.frame_end = (round(frame) for frame in action.frame_range)
+    if target.lower().endswith(".glb"):
+        bpy.ops.export_scene.gltf(
+            filepath=target, export_animations=animated, export_animation_mode="ACTIVE_ACTIONS"
+        )
+        return {}
+    for number, image in enumerate(each for each in bpy.data.images if each.packed_file):
+        # FBX embeds a picture under its file's name, and engines read no WebP.
+        image.filepath_raw = str(Path(sys.argv[-1], f"{number}_{bpy.path.clean_name(image.name)}"))
+        image.file_format = "JPEG" if image.file_format == "JPEG" else "PNG"
+        path = image.filepath_raw + (".jpg" if image.file_format == "JPEG" else ".png")
+        if len(image.pixels):
+            image.save(filepath=path)
+            image.user_remap(bpy.data.images.load(path))
+    bpy.ops.export_scene.fbx(
+        filepath=target,
+        apply_scale_options="FBX_SCALE_ALL",
+        use_mesh_modifiers=False,  # which would lose the shape keys
+        add_leaf_bones=False,
+        path_mode="COPY",
+        embed_textures=True,
+        bake_anim=animated,
+        bake_anim_use_all_actions=False,
+        bake_anim_use_nla_strips=False,
+        bake_anim_simplify_factor=0,
+    )
+    return {}
+
+
+def main(folder: Path) -> None:
+    arguments = json.loads((folder / "job.json").read_text())
+    jobs: list[Any] = [read_character, read_motions, write_rigged, write_animated, convert]
+    job = {each.__name__: each for each in jobs}[arguments.pop("job")]
+    try:
+        np.savez(folder / "made.npz", **job(dict(np.load(folder / "given.npz")), **arguments))
+    except RuntimeError as error:  # as Blender's operators report
+        (folder / "error.txt").write_text(str(error).strip().splitlines()[-1], "utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[-1]))

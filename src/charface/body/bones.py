@@ -1,0 +1,229 @@
+"""Recognises the humanoid joints in someone else's skeleton, by its names or else by its shape."""
+
+import re
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from charface.body import axes
+from charface.body import humanoid as h
+from charface.errors import CharfaceError
+from charface.geometry.arrays import Floats, Indices
+from charface.geometry.rotations import unit
+
+
+class Armature(NamedTuple):
+    names: list[str]
+    parents: Indices  # -1 for a root
+    rest: Floats  # (bones, 4, 4), in the world
+    usual: Floats = axes.Z_UP  # the frame that its format prescribes
+
+
+_SIDES = {"l": 0, "left": 0, "lf": 0, "r": 1, "right": 1, "rt": 1}
+_HELPERS = {"ik", "fk", "ctrl", "control", "pole", "target", "mch", "org", "slot", "twist", "roll"}
+_HELPERS |= {"share", "tweak", "end", "nub", "top", "metacarpal", "carpal", "palm", "site"}
+_FINGER_WORDS = [{"thumb"}, {"index"}, {"middle", "mid"}, {"ring"}, {"pinky", "little", "pinkie"}]
+
+
+def match_bones(armature: Armature) -> Indices:
+    """For each of the 65 landmarks, the number of the bone that has it at its head, or -1."""
+    found = np.full(h.LANDMARKS, -1)
+    if {h.NAMES[h.HIPS], h.NAMES[h.HANDS[0]], h.NAMES[h.UPPER_LEGS[0]]} <= set(armature.names):
+        for joint, name in enumerate(h.NAMES):
+            found[joint] = armature.names.index(name) if name in armature.names else -1
+        return found
+    tree = _Tree(armature)
+    hands, feet = tree.named_ends() or tree.shaped_ends()
+    chest, arms = tree.fork(*hands), [tree.limb(hand, hands) for hand in hands]
+    legs = [tree.limb(foot, feet) for foot in feet]
+    for side in (0, 1):
+        if len(arms[side]) < 3 or len(legs[side]) < 3:
+            raise CharfaceError("its arms and legs do not have three joints each")
+        if len(arms[side]) > 3:
+            found[h.SHOULDERS[side]] = arms[side][-4]
+        found[h.UPPER_ARMS[side] + np.arange(3)] = arms[side][-3:]
+        found[h.UPPER_LEGS[side] + np.arange(3)] = legs[side][-3:]
+        found[h.TOES[side]] = next(iter(tree.chain(feet[side])[1:]), -1)
+        for number, chain in tree.fingers(hands[side]).items():
+            slots = [*h.FINGERS[side, number], h.FINGER_TIPS[side, number]]
+            found[slots[: len(chain)]] = chain[: len(slots)]
+    if tree.is_named(chest, "neck"):  # as in 3ds Max, whose collar bones hang from it
+        chest = tree.parents[chest]
+    named = [bone for bone in tree.path(chest) if tree.is_named(bone, "hips", "pelvis")]
+    found[h.HIPS] = hips = (
+        named[-1] if named else tree.fork(tree.fork(legs[0][-3], legs[1][-3]), chest)
+    )
+    spine = [bone for bone in tree.path(chest) if bone not in tree.path(hips)]
+    if len(spine) > 3:
+        spine = [spine[round(share * (len(spine) - 1))] for share in (0.2, 0.6, 1)]
+    found[[[], [h.UPPER_CHEST], [h.SPINE, h.UPPER_CHEST], [1, 2, 3]][len(spine)]] = spine
+    if neck := tree.neck(chest, hands):
+        found[h.NECK], found[h.HEAD] = neck[0] if len(neck) > 1 else -1, neck[-1]
+    return found
+
+
+def _words(name: str) -> list[str]:
+    """lForeArm and mixamorig:Left_Fore_Arm both give a side, then fore and arm."""
+    pieces = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name.rpartition(":")[2][:200])
+    words = [piece.lower() for piece in pieces]
+    joined = (re.fullmatch(r"(left|right|l|r)(hand|wrist|foot|ankle|tibia|shin)", w) for w in words)
+    return [part for w, m in zip(words, joined, strict=True) for part in (m.groups() if m else [w])]
+
+
+class _Tree:
+    def __init__(self, armature: Armature) -> None:
+        self.parents: list[int] = armature.parents.tolist()
+        self.places, self.usual = armature.rest[:, :3, 3], armature.usual
+        self.words = [_words(name) for name in armature.names]
+        self.children: list[list[int]] = [[] for _ in self.parents]
+        for bone, parent in enumerate(self.parents):
+            if parent >= 0:
+                self.children[parent].append(bone)
+
+    def path(self, bone: int) -> list[int]:
+        """From the root down to `bone`."""
+        return [*self.path(self.parents[bone]), bone] if bone >= 0 else []
+
+    def fork(self, first: int, second: int) -> int:
+        shared = [bone for bone in self.path(first) if bone in self.path(second)]
+        if not shared:
+            raise CharfaceError("its limbs do not hang from one trunk")
+        return shared[-1]
+
+    def is_named(self, bone: int, *words: str) -> bool:
+        return not set(words).isdisjoint(self.words[bone])
+
+    def named(self, side: int | None, *words: str) -> int | None:
+        """The bone on `side` with one of `words` that is nearest the root, and is no helper."""
+        fitting = [
+            bone
+            for bone, own in enumerate(self.words)
+            if self.is_named(bone, *words)
+            and not self.is_named(bone, *_HELPERS, "finger", *set().union(*_FINGER_WORDS))
+            and next((_SIDES[word] for word in own if word in _SIDES), None) == side
+        ]
+        deep = [bone for bone in fitting if len(self.path(bone)) > 3]
+        return min(deep or fitting, key=lambda bone: len(self.path(bone)), default=None)
+
+    def named_ends(self) -> tuple[list[int], list[int]] | None:
+        """The left and right hands, and the feet."""
+        ends = [
+            self.named(s, *words)
+            for words in (("hand", "wrist"), ("foot", "ankle"))
+            for s in (0, 1)
+        ]
+        known = [end for end in ends if end is not None]
+        if len(known) < 4:
+            return None
+        for foot in known[2:]:  # one that IK drives may hang from the root, and not from its shin
+            if len(self.limb(foot, known[2:])) < 3:
+                self._hang_from_nearest_leg(foot)
+        return known[:2], known[2:]
+
+    def _hang_from_nearest_leg(self, foot: int) -> None:
+        legs = [
+            bone
+            for bone in range(len(self.parents))
+            if self.is_named(bone, "leg", "lowerleg", "shin", "calf", "knee")
+            and not self.is_named(bone, *_HELPERS)
+            and foot not in self.path(bone)
+        ]
+        if legs:
+            self.parents[foot] = min(legs, key=lambda bone: self.gap(bone, foot))
+
+    def gap(self, first: int, second: int) -> float:
+        return float(np.linalg.norm(self.places[first] - self.places[second]))
+
+    def reach(self, bone: int) -> float:
+        """The length of the longest chain that hangs from `bone`."""
+        return max((self.gap(bone, c) + self.reach(c) for c in self.children[bone]), default=0.0)
+
+    def chain(self, bone: int) -> list[int]:
+        """`bone`, and the longest chain below it."""
+        below = [
+            child for child in self.children[bone] if not self.is_named(child, "twist", "roll")
+        ]
+        if not below:
+            return [bone]
+        return [bone, *self.chain(max(below, key=lambda c: self.gap(bone, c) + self.reach(c)))]
+
+    def limb(self, end: int, pair: list[int]) -> list[int]:
+        """The bones from the trunk to `end`, without those that only twist a longer one."""
+        others = self.path(pair[1 - pair.index(end)])
+        own = [bone for bone in self.path(end) if bone not in others]
+        limb: list[int] = []
+        for bone in own:
+            stem = [word for word in self.words[bone] if not word.isdigit()]
+            repeats = bool(limb) and self.words[limb[-1]] == stem  # as in Rigify's DEF-thigh.L.001
+            if bone == end or not (repeats or self.is_named(bone, "twist", "roll")):
+                limb.append(bone)
+        return limb
+
+    def shaped_ends(self) -> tuple[list[int], list[int]]:
+        """As `named_ends`, from the two longest pairs of like branches."""
+        pairs = []
+        for fork, children in enumerate(self.children):
+            for pair in combinations(children[:12], 2):
+                chains = [self.chain(bone) for bone in pair]
+                first, second = (self.gap(fork, bone) + self.reach(bone) for bone in pair)
+                if len(chains[0]) == len(chains[1]) > 2 and abs(first - second) < 0.12 * first:
+                    pairs.append((first, fork, chains))
+        if len(pairs) < 2:
+            raise CharfaceError("it has no two arms and two legs")
+        legs, arms = sorted(sorted(pairs)[-2:], key=lambda pair: len(self.path(pair[1])))
+        feet, hands = ([self._third_joint(chain) for chain in pair[2]] for pair in (legs, arms))
+        up = unit(self.places[arms[1]] - self.places[feet].mean(axis=0))
+        ahead = self.places[legs[2][0][-1]] - self.places[feet[0]]
+        left = np.cross(up, ahead) if ahead.any() else self.usual[:, 0]
+        for ends in (hands, feet):
+            ends.sort(key=lambda end: -self.places[end] @ left)
+        return hands, feet
+
+    def _third_joint(self, chain: list[int]) -> int:
+        """The end of the two long bones in a row that every limb has."""
+        lengths = np.linalg.norm(np.diff(self.places[chain], axis=0), axis=1)
+        return chain[int((lengths[:-1] * lengths[1:]).argmax()) + 2]
+
+    def neck(self, chest: int, hands: list[int]) -> list[int]:
+        """The bones after `chest`, up to the head."""
+        head = self.named(None, "head")
+        if head is not None and chest in self.path(head):
+            return self.path(head)[len(self.path(chest)) :]
+        arms = {bone for hand in hands for bone in self.path(hand)}
+        others = [child for child in self.children[chest] if child not in arms]
+        chain = self.chain(max(others, key=self.reach)) if others else []
+        return chain[:-1][:3] or chain
+
+    def fingers(self, hand: int) -> dict[int, list[int]]:
+        """Each finger's bones, by its number from the thumb."""
+        below = [bone for bone in range(len(self.parents)) if hand in self.path(bone)[:-1]]
+        found = {}
+        for number, words in enumerate(_FINGER_WORDS):
+            own = [
+                bone
+                for bone in below
+                if not self.is_named(bone, *_HELPERS)
+                and (self.is_named(bone, *words) or self._biped_finger(bone) == number)
+            ]
+            if own:
+                chain = self.chain(min(own, key=lambda bone: len(self.path(bone))))
+                is_metacarpal = number and self.gap(hand, chain[0]) < 0.2 * self.reach(chain[0])
+                found[number] = chain[bool(is_metacarpal and len(chain) > 3) :]
+        if len(found) > 1 or len(self.children[hand]) < 3:
+            return found
+        # With no telling names, the thumb starts nearest the wrist, and the others follow it.
+        thumb = min(self.children[hand], key=lambda bone: self.gap(hand, bone))
+        in_order = sorted(self.children[hand], key=lambda bone: self.gap(thumb, bone))
+        return dict(enumerate(map(self.chain, in_order[:5])))
+
+    def _biped_finger(self, bone: int) -> int | None:
+        """3ds Max calls the thumb Finger0, and its next joint Finger01."""
+        words = self.words[bone]
+        is_biped = words[0:1] == ["bip"] and words[-2:-1] == ["finger"] and words[-1].isdigit()
+        return int(words[-1][0]) if is_biped else None
+
+
+def landmarks_of(transforms: Floats, found: Indices) -> Floats:
+    """The landmarks, (..., 65, 3), of bones with these world `transforms`, (..., bones, 4, 4)."""
+    return np.where(found[:, None] < 0, np.nan, transforms[..., :3, 3][..., found, :])

@@ -1,0 +1,1 @@
+"""Reads and writes characters and motions. Each module knows one format."""

@@ -1,0 +1,156 @@
+"""Carries a motion from one skeleton to another, by way of each bone's turn from the T-pose."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from charface.body import axes, posture
+from charface.body import humanoid as h
+from charface.body.bones import Armature, landmarks_of, match_bones
+from charface.errors import CharfaceError
+from charface.geometry.arrays import Floats, Indices, Mask
+from charface.geometry.rotations import nearest_rotation
+from charface.geometry.skinning import Skinning
+
+MOST_FRAMES = 30_000
+_LEGS = h.UPPER_LEGS + h.LOWER_LEGS + h.FEET + h.TOES
+_ON_THE_FLOOR = 0.02  # leg lengths: a foot this near it is on it
+
+
+class Motion(NamedTuple):
+    """In character space. Lengths are in leg lengths."""
+
+    turns: Floats  # (frames, 52, 3, 3)
+    known: Mask  # (52,): any other bone moves with its parent
+    travel: Floats  # (frames, 2): of the hips, from where they start
+    clearance: Floats  # (frames,): of the body, above the floor
+    fps: float
+    name: str
+
+
+class Puppet(NamedTuple):
+    """A rigged character, in its file's own space."""
+
+    armature: Armature
+    vertices: Floats
+    skin: csr_array  # (vertices, bones)
+
+
+def check_length(frames: float) -> None:
+    if not 0 < frames <= MOST_FRAMES:
+        raise CharfaceError(
+            f"The motion has {frames:,.0f} frames. It may have 1 to {MOST_FRAMES:,}."
+        )
+
+
+def recognised(armature: Armature, what: str) -> Indices:
+    try:
+        found = match_bones(armature)
+    except (CharfaceError, RecursionError) as error:
+        raise CharfaceError(f"{what} has no humanoid skeleton: {error}.") from None
+    needed = found[h.UPPER_ARMS + h.LOWER_ARMS + h.HANDS + _LEGS[:6]]
+    if needed.min() < 0 or not _leg_length(landmarks_of(armature.rest, found)) > 0:
+        raise CharfaceError(f"{what} has no humanoid skeleton: an arm or a leg is missing.")
+    return found
+
+
+def motion_of(armature: Armature, frames: Floats, fps: float, name: str) -> Motion:
+    """The motion of bones with these world transforms, (frames, bones, 4, 4)."""
+    found = recognised(armature, name)
+    moving, reference = landmarks_of(frames, found), armature.rest
+    marks = landmarks_of(reference, found)
+    if axes.straightness(marks) < 0.8 or not np.isfinite(posture.torso_turn(marks)).all():
+        # Some files' rest is a heap of bones. The straightest frame stands in for it.
+        step = len(frames) // 300 + 1
+        reference = frames[step * np.argmax([axes.straightness(each) for each in moving[::step]])]
+    rest_turns = _rest_turns(armature._replace(rest=reference), found, flat_feet=None)
+    bones = found[: h.JOINTS]
+    turns = nearest_rotation(frames[:, bones, :3, :3] @ np.linalg.inv(reference[bones, :3, :3]))
+    turns = turns @ rest_turns
+
+    # A file may be Z up in a format that is usually Y up. Then its rest and its motion agree.
+    frame, resting = armature.usual, axes.square_frame(rest_turns[h.HIPS])
+    upward = turns[:, h.HIPS, :, 2].mean(axis=0)
+    if upward @ resting[:, 2] >= upward @ frame[:, 2] - 1e-9:
+        frame = resting
+    marks = landmarks_of(reference, found) @ resting
+    moving = (
+        moving @ frame / np.median([_leg_length(each) for each in moving[:: len(frames) // 20 + 1]])
+    )
+    # How far above the floor each joint is when its flesh touches it.
+    flesh = np.full(h.BODY_JOINTS, 0.08)
+    feet = h.FEET + h.TOES
+    flesh[feet] = (marks[feet, 2] - np.nanmin(marks[feet, 2])) / _leg_length(marks) + 0.02
+    lowest = np.nanmin(moving[:, : h.BODY_JOINTS, 2] - flesh.clip(max=0.2), axis=1)
+    clearance = np.maximum(lowest - np.quantile(lowest, 0.15) - _ON_THE_FLOOR, 0)
+    travel = moving[:, h.HIPS, :2] - moving[0, h.HIPS, :2]
+    return Motion(frame.T @ turns, bones >= 0, travel, clearance, fps, name)
+
+
+def retarget(motion: Motion, puppet: Puppet, what: str) -> Floats:
+    """What takes each of the puppet's bones from its rest to each frame, (frames, bones, 4, 4)."""
+    armature, usual = puppet.armature, puppet.armature.usual
+    found = recognised(armature, what)
+    joints = landmarks_of(armature.rest, found)[: h.JOINTS]
+    rotations = usual @ motion.turns @ _rest_turns(armature, found, flat_feet=True).swapaxes(1, 2)
+    leg = _leg_length(joints)
+    for joint, parent in enumerate(h.PARENTS[: h.JOINTS]):
+        if found[joint] < 0:
+            joints[joint] = joints[parent]
+        if found[joint] < 0 or not motion.known[joint]:
+            rotations[:, joint] = rotations[:, parent]
+    skeleton = posture.skeleton_of(joints)
+    moves = np.array([posture.skinning_transforms(skeleton, frame) for frame in rotations])
+    leaders = _leaders(armature, found)
+    moves = moves[:, leaders]
+
+    # Only what one stands, kneels or lies on meets the floor: no sword, cape or tail.
+    bearing = puppet.skin @ np.isin(leaders, [*_LEGS, h.HEAD]) > 0.5
+    rows = np.flatnonzero(bearing)[:: bearing.sum() // 3000 + 1]
+    if not len(rows):
+        raise CharfaceError(f"{what} has bones, but no mesh that follows its legs.")
+    skinning, points, up = Skinning(puppet.skin[rows]), puppet.vertices[rows], usual[:, 2]
+    lowest = np.array([(skinning.deform(frame, points.astype("f4")) @ up).min() for frame in moves])
+    lift = (points @ up).min() + motion.clearance * leg - lowest
+    moves[..., :3, 3] += (np.column_stack([motion.travel * leg, lift]) @ usual.T)[:, None]
+    moves[:, leaders < 0] = np.eye(4)
+    return moves
+
+
+def _leaders(armature: Armature, found: Indices) -> Indices:
+    """The joint that each bone moves with: its own, or its nearest ancestor's, or -1."""
+    leaders = np.full(len(armature.names), -1)
+    bones = found[: h.JOINTS]
+    leaders[bones[bones >= 0]] = np.flatnonzero(bones >= 0)
+    while (
+        inheriting := (leaders < 0) & (armature.parents >= 0) & (leaders[armature.parents] >= 0)
+    ).any():
+        leaders[inheriting] = leaders[armature.parents[inheriting]]
+    return leaders
+
+
+def _leg_length(landmarks: Floats) -> float:
+    legs = landmarks[np.array([h.UPPER_LEGS, h.LOWER_LEGS, h.FEET])]
+    return float(np.linalg.norm(np.diff(legs, axis=0), axis=2).sum() / 2)
+
+
+def _rest_turns(armature: Armature, found: Indices, flat_feet: bool | None) -> Floats:
+    """Each joint's turn at rest, from the T-pose in character space to the file's own space.
+
+    With `flat_feet` None, they are flat unless the legs are splayed, as in many BVH files.
+    """
+    marks = landmarks_of(armature.rest, found)
+    torso = posture.torso_turn(marks)
+    frame = axes.square_frame(torso)
+    if posture.stands_at_rest(marks @ frame):
+        splayed = posture.directions(marks @ frame)[h.UPPER_LEGS[0], 0] > np.sin(np.radians(15))
+        return frame @ posture.rest_turns(marks @ frame, flat_feet or not splayed)
+    # A rig made in a pose: if its bones' axes are ours, or Mixamo's, they tell how it is twisted.
+    frames = nearest_rotation(armature.rest[found[: h.JOINTS], :3, :3])
+    limbs = h.UPPER_ARMS + h.LOWER_ARMS + h.UPPER_LEGS + h.LOWER_LEGS
+    along = np.vecdot(frames[limbs, :, 1], posture.directions(marks)[limbs])
+    thigh = armature.names[found[h.UPPER_LEGS[0]]]
+    if along.min() > 0.9 and thigh.endswith(("l_upper_leg", "LeftUpLeg")):
+        return np.asarray(frames @ h.T_FRAMES.swapaxes(1, 2))
+    return torso @ posture.rest_turns(marks @ torso, flat_feet=False)

@@ -1,0 +1,1 @@
+"""Makes the networks' weights. Only this package imports PyTorch."""
