@@ -171,6 +171,8 @@ class CHARFACE_AUTORIG_OT_weights(_Waiting, bpy.types.Operator):
         for joint in reversed(range(1, len(names))):
             if not kept[joint]:  # a bone that was deleted leaves its share to its parent
                 skin[:, rig["parents"][joint]] += skin[:, joint]
+        for mesh in meshes:
+            scene.remove_groups(mesh, self._bones)
         scene.bind(meshes, armature, gathered, skin[:, kept], np.compress(kept, names).tolist())
 
 

@@ -108,8 +108,7 @@ def bind(meshes: list[Any], armature: Any, gathered: Arrays, skin: Any, names: l
             weights = weights[
                 _nearest(gathered["vertices"][end - count : end], _points(mesh.data, place))
             ]
-        for group in [g for g in mesh.vertex_groups if g.name in old_bones or g.name in names]:
-            mesh.vertex_groups.remove(group)
+        remove_groups(mesh, [*old_bones, *names])
         for name, column in zip(names, weights.T, strict=True):
             add, rows = mesh.vertex_groups.new(name=name).add, np.flatnonzero(column)
             for row, weight in zip(rows.tolist(), column[rows].tolist(), strict=True):
@@ -117,6 +116,11 @@ def bind(meshes: list[Any], armature: Any, gathered: Arrays, skin: Any, names: l
         _deform_by(mesh, armature)
         mesh.parent, mesh.parent_type = armature, "OBJECT"
         mesh.matrix_parent_inverse, mesh.matrix_basis = armature.matrix_world.inverted(), place
+
+
+def remove_groups(mesh: Any, names: list[str]) -> None:
+    for group in [each for each in mesh.vertex_groups if each.name in names]:
+        mesh.vertex_groups.remove(group)
 
 
 def _deform_by(mesh: Any, armature: Any) -> None:

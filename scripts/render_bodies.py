@@ -26,13 +26,11 @@ def stage(path):
         bpy.ops.import_scene.gltf(filepath=path, disable_bone_shape=True)
     scene = bpy.context.scene
     rig = next(each for each in scene.objects if each.type == "ARMATURE")
-    rig.data.pose_position = "REST"
-    bpy.context.view_layer.update()
-    height = max(each.dimensions.z for each in [rig, *scene.objects])
-    rig.data.pose_position = "POSE"
+    meshes = [each for each in scene.objects if each.type == "MESH"]
+    height = max((m.matrix_world @ v.co).z for m in meshes for v in m.data.vertices)
     bpy.ops.mesh.primitive_plane_add(size=100 * height)
     bpy.ops.object.light_add(type="SUN", rotation=(0.8, 0, 0.5))
-    bpy.context.object.data.energy = 2.5
+    bpy.context.object.data.energy = 1.8
     bpy.ops.object.camera_add()
     scene.camera = bpy.context.object
     scene.camera.data.lens, scene.camera.data.clip_start = 70, 0.01 * height

@@ -14,6 +14,10 @@ import msgpack
 import numpy as np
 from mcap.records import Channel, Message
 
+from charface.body import jobs
+from charface.body.files.characters import Character, Finish
+from charface.body.rigging import Rig as BodyRig
+from charface.body.shape import Shape
 from charface.daemon.assembly import Daemon
 from charface.edges import clock
 from charface.engine.engine import Engine
@@ -26,6 +30,7 @@ from charface.offline.process import process
 from charface.offline.resample import parse_fps
 from charface.offline.summary import summarise
 from charface.outputs.stream import Layout, encode_frame
+from charface.overwriting import Destination
 from charface.profiles import load_profile
 from charface.rig import Rig, Skin
 from charface.rig.dna import Record, read_dna, write_dna
@@ -39,7 +44,7 @@ from charface.webcam.binding import load_binding
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.source import webcam_packet
 from charface.wire import pairing
-from tests import bridge_parts
+from tests import bridge_parts, dolls
 from tests.fuzzing import as_json, as_toml, mangle_bytes, mangled
 from tests.performing import DEFAULT, arrivals, at, feed, from_a_phone, mapped, new_engine
 from tests.rigs import with_geometry
@@ -354,9 +359,72 @@ def bindings(folder):
     return lambda dice: load_binding(written(folder / "a.npz", mangle_bytes(seed, dice)))
 
 
+def _rig_and_save(path):
+    """As `body rig` would, with a made-up rig in place of the networks' work."""
+    character = Character(path, ".glb")
+    vertices = character.mesh.vertices
+    Shape(vertices, character.mesh.faces, np.zeros(len(vertices), bool))
+    marks, skin = (
+        np.random.default_rng(0).random((65, 3)),
+        np.eye(22)[np.arange(len(vertices)) % 22],
+    )
+    rig = BodyRig(marks, np.tile(np.eye(3), (52, 1, 1)), skin, np.eye(3), [])
+    character.save_rigged(rig, Finish(dolls.NAMES, np.eye(4)), path.with_name("rigged.glb"))
+
+
+def meshes(folder):
+    vertices, faces, _ = dolls.doll()
+    small = {"vertices": vertices[: dolls.SHELL], "faces": faces[:60]}
+    seeds = {
+        "a.obj": dolls.obj_text(**small).encode(),
+        "a.npz": dolls.save_doll(folder / "a.npz", **small).read_bytes(),
+    }
+
+    def attempt(dice):
+        name = dice.choice(list(seeds))
+        _rig_and_save(written(folder / name, mangle_bytes(seeds[name], dice)))
+
+    return attempt
+
+
+def _animate(character, motion, target):
+    jobs.animate_file(character, motion, None, Destination(target, force=True), None)
+
+
+def _thin_doll(folder):
+    vertices, _, owners = dolls.doll()
+    arrays = {"vertices": vertices[::84], "skin": np.eye(22)[owners[::84]]}
+    return dolls.save_doll(folder / "doll.npz", True, faces=np.arange(54).reshape(-1, 3), **arrays)
+
+
+def bvhs(folder):
+    seed, doll = dolls.bvh_text([{}, {"spine": (9, 9, 9)}]).encode(), _thin_doll(folder)
+    return lambda dice: _animate(
+        doll, written(folder / "a.bvh", mangle_bytes(seed, dice)), folder / "a.glb"
+    )
+
+
+def gltfs(folder):
+    motion = written(folder / "a.bvh", dolls.bvh_text([{}, {"spine": (9, 9, 9)}]).encode())
+    _animate(_thin_doll(folder), motion, folder / "seed.glb")
+    seed = (folder / "seed.glb").read_bytes()
+    end = 20 + int.from_bytes(seed[12:16], "little")
+    document = json.loads(seed[20:end])
+    document["buffers"][0]["uri"] = written(folder / "a.bin", seed[end + 8 :]).name
+
+    def attempt(dice):
+        content = (
+            mangle_bytes(seed, dice) if dice.random() < 0.3 else mangled(document, dice, as_json)
+        )
+        path = written(folder / "a.gltf", content)
+        _rig_and_save(path) if dice.random() < 0.5 else _animate(path, path, folder / "b.glb")
+
+    return attempt
+
+
 # Each with its share of a million inputs. The quick and the exposed get the most.
 TARGETS = {
-    "packets": (packets, 370_000),
+    "packets": (packets, 355_000),
     "bridge_stream": (bridge_stream, 200_000),
     "landmarks": (landmarks, 80_000),
     "typed_text": (typed_text, 80_000),
@@ -375,5 +443,8 @@ TARGETS = {
     "zips": (zips, 10_000),
     "captures": (captures, 10_000),
     "poses": (poses, 8_000),
+    "meshes": (meshes, 5_000),
+    "bvhs": (bvhs, 5_000),
+    "gltfs": (gltfs, 5_000),
     "take_bytes": (take_bytes, 2_000),
 }

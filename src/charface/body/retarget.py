@@ -10,7 +10,7 @@ from charface.body import humanoid as h
 from charface.body.bones import Armature, landmarks_of, match_bones
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Floats, Indices, Mask
-from charface.geometry.rotations import nearest_rotation
+from charface.geometry.rotations import nearest_rotation, swing
 from charface.geometry.skinning import Skinning
 
 MOST_FRAMES = 30_000
@@ -58,16 +58,17 @@ def recognised(armature: Armature, what: str) -> Indices:
 def motion_of(armature: Armature, frames: Floats, fps: float, name: str) -> Motion:
     """The motion of bones with these world transforms, (frames, bones, 4, 4)."""
     found = recognised(armature, name)
-    moving, reference = landmarks_of(frames, found), armature.rest
+    moving, bones = landmarks_of(frames, found), found[: h.JOINTS]
+    reference, some = armature.rest, frames[:: len(frames) // 60 + 1]
     marks = landmarks_of(reference, found)
-    if axes.straightness(marks) < 0.8 or not np.isfinite(posture.torso_turn(marks)).all():
-        # Some files' rest is a heap of bones. The straightest frame stands in for it.
-        step = len(frames) // 300 + 1
-        reference = frames[step * np.argmax([axes.straightness(each) for each in moving[::step]])]
-    rest_turns = _rest_turns(armature._replace(rest=reference), found, flat_feet=None)
-    bones = found[: h.JOINTS]
-    turns = nearest_rotation(frames[:, bones, :3, :3] @ np.linalg.inv(reference[bones, :3, :3]))
-    turns = turns @ rest_turns
+    if axes.straightness(marks) < 0.8 or not _is_made_at_rest(marks):
+        # The rest is only some frame, or a heap of bones. The straightest frame stands in for it.
+        reference = max(some, key=lambda frame: axes.straightness(landmarks_of(frame, found)))
+        offsets = _offsets(armature._replace(rest=reference), found, some)
+    else:
+        offsets = _offsets(armature, found, some, flat_feet=False)
+    turns = nearest_rotation(frames[:, bones, :3, :3]) @ offsets
+    rest_turns = nearest_rotation(reference[bones, :3, :3]) @ offsets
 
     # A file may be Z up in a format that is usually Y up. Then its rest and its motion agree.
     frame, resting = armature.usual, axes.square_frame(rest_turns[h.HIPS])
@@ -93,7 +94,11 @@ def retarget(motion: Motion, puppet: Puppet, what: str) -> Floats:
     armature, usual = puppet.armature, puppet.armature.usual
     found = recognised(armature, what)
     joints = landmarks_of(armature.rest, found)[: h.JOINTS]
-    rotations = usual @ motion.turns @ _rest_turns(armature, found, flat_feet=True).swapaxes(1, 2)
+    rest = armature.rest
+    at_rest = nearest_rotation(rest[found[: h.JOINTS], :3, :3]) @ _offsets(
+        armature, found, rest[None]
+    )
+    rotations = usual @ motion.turns @ at_rest.swapaxes(1, 2)
     leg = _leg_length(joints)
     for joint, parent in enumerate(h.PARENTS[: h.JOINTS]):
         if found[joint] < 0:
@@ -135,22 +140,43 @@ def _leg_length(landmarks: Floats) -> float:
     return float(np.linalg.norm(np.diff(legs, axis=0), axis=2).sum() / 2)
 
 
-def _rest_turns(armature: Armature, found: Indices, flat_feet: bool | None) -> Floats:
-    """Each joint's turn at rest, from the T-pose in character space to the file's own space.
+def _is_made_at_rest(landmarks: Floats) -> bool:
+    torso = posture.torso_turn(landmarks)
+    return posture.stands_at_rest(landmarks @ axes.square_frame(torso))
 
-    With `flat_feet` None, they are flat unless the legs are splayed, as in many BVH files.
+
+def _offsets(armature: Armature, found: Indices, frames: Floats, flat_feet: bool = True) -> Floats:
+    """For each joint, what its bone's world rotation is multiplied by to give its turn.
+
+    `frames` are some poses of the armature, for when its rest does not tell. Without `flat_feet`,
+    the feet of splayed legs follow them, as in many BVH files.
     """
-    marks = landmarks_of(armature.rest, found)
-    torso = posture.torso_turn(marks)
-    frame = axes.square_frame(torso)
-    if posture.stands_at_rest(marks @ frame):
+    marks, bones = landmarks_of(armature.rest, found), found[: h.JOINTS]
+    own_axes = nearest_rotation(armature.rest[bones, :3, :3])
+    if _is_made_at_rest(marks):
+        frame = axes.square_frame(posture.torso_turn(marks))
         splayed = posture.directions(marks @ frame)[h.UPPER_LEGS[0], 0] > np.sin(np.radians(15))
-        return frame @ posture.rest_turns(marks @ frame, flat_feet or not splayed)
-    # A rig made in a pose: if its bones' axes are ours, or Mixamo's, they tell how it is twisted.
-    frames = nearest_rotation(armature.rest[found[: h.JOINTS], :3, :3])
+        return (
+            own_axes.swapaxes(1, 2)
+            @ frame
+            @ posture.rest_turns(marks @ frame, flat_feet or not splayed)
+        )
+    # On average, a bone is not twisted against its parent, and the head is held level.
+    total, up = np.zeros((h.JOINTS, 3, 3)), armature.usual[:, 2]
+    for pose in frames:
+        torso = posture.torso_turn(places := landmarks_of(pose, found))
+        turns = torso @ posture.rest_turns(places @ torso, flat_feet=False)
+        if torso[:, 2] @ up > 0.8:
+            turns[h.HEAD] = swing(torso[:, 2], up) @ torso
+        total += nearest_rotation(pose[bones, :3, :3]).swapaxes(1, 2) @ turns
+    guessed = nearest_rotation(total)
+    # Bones whose axes are ours, or Mixamo's, tell exactly. Names alone do not prove that they are.
+    telling = [h.HIPS, *h.UPPER_LEGS, *h.LOWER_LEGS, *h.UPPER_ARMS]
+    agreement = np.einsum("jab,jba->j", guessed[telling], h.T_FRAMES[telling])
+    name = armature.names[found[h.UPPER_LEGS[0]]]
     limbs = h.UPPER_ARMS + h.LOWER_ARMS + h.UPPER_LEGS + h.LOWER_LEGS
-    along = np.vecdot(frames[limbs, :, 1], posture.directions(marks)[limbs])
-    thigh = armature.names[found[h.UPPER_LEGS[0]]]
-    if along.min() > 0.9 and thigh.endswith(("l_upper_leg", "LeftUpLeg")):
-        return np.asarray(frames @ h.T_FRAMES.swapaxes(1, 2))
-    return torso @ posture.rest_turns(marks @ torso, flat_feet=False)
+    along = np.vecdot(own_axes[limbs, :, 1], posture.directions(marks)[limbs]).min() > 0.9
+    is_ours = name in (h.NAMES[h.UPPER_LEGS[0]], h.MIXAMO_NAMES[h.UPPER_LEGS[0]])
+    if along and (is_ours or (name.endswith("LeftUpLeg") and agreement.min() > 1)):
+        return h.T_FRAMES.swapaxes(1, 2)
+    return guessed

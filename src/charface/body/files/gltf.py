@@ -68,7 +68,10 @@ class Gltf:
         self.parents = np.full(len(self.nodes), -1)
         for number, node in enumerate(self.nodes):
             self.parents[node.get("children", [])] = number
-        self.order = with_ancestors(self.parents, np.arange(len(self.nodes)))
+        try:
+            self.order = with_ancestors(self.parents, np.arange(len(self.nodes)))
+        except CharfaceError as error:
+            raise CharfaceError(f"{path} is damaged: {error}.") from None
         self.local = np.array([_local_matrix(node) for node in self.nodes]).reshape(-1, 4, 4)
         self.world = self.chained(self.local)
 

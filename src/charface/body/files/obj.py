@@ -24,8 +24,25 @@ def obj_mesh(path: Path) -> Mesh:
 
 def obj_glb(path: Path) -> bytes:
     """It as a glb, with its objects, materials and textures."""
+    from trimesh.visual import TextureVisuals
+
+    scene = _load(_text(path), path, split_objects=True)
+
+    def without_metal(tree: dict[str, Any]) -> None:
+        """OBJ knows no metal, but that is glTF's default."""
+        for material in tree.get("materials", []):
+            material.setdefault("pbrMetallicRoughness", {})["metallicFactor"] = 0
+
+    for mesh in scene.geometry.values():
+        if (
+            isinstance(mesh.visual, TextureVisuals)
+            and getattr(mesh.visual.material, "name", 0) is None
+        ):
+            # With no material of its own, trimesh would paint it nearly black.
+            mesh.visual.material.diffuse = (204, 204, 204, 255)
+            mesh.visual.material.image = None
     return bytes(
-        _load(_text(path), path, split_objects=True).export(file_type="glb", include_normals=True)
+        scene.export(file_type="glb", include_normals=True, tree_postprocessor=without_metal)
     )
 
 

@@ -1,0 +1,148 @@
+"""`charface body train`, for a few steps. PyTorch goes into .cache, apart from the rest."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from scipy.spatial.transform import Rotation
+
+from charface.body import assets, network, scoring
+from charface.body.layers import Layers, flattened
+from charface.body.looking import load_networks
+from tests import dolls
+from tests.blenders import CACHE
+from tests.support import skip_under_wine, spawn, tool
+
+
+@pytest.fixture
+def torch(monkeypatch):
+    if not importlib.util.find_spec("torch"):
+        skip_under_wine("this needs the package index")
+        home = CACHE / "torch"
+        with FileLock(CACHE / "torch.lock"):
+            install = [sys.executable, "-m", "pip", "install", "torch==2.13.0", "--target", home]
+            if not (home / "torch").exists() and subprocess.call(install):
+                pytest.skip("cannot install PyTorch")
+        monkeypatch.setattr(sys, "path", [*sys.path, str(home)])
+    return importlib.import_module("torch")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """As the contest has it: with pickled names, and a motion of local matrices."""
+    for family in ("mixamo", "vroid"):
+        names = np.array(dolls.NAMES, object)
+        dolls.save_doll(tmp_path / "train" / family / "1.npz", True, names=names, cls=np.array({}))
+    np.savez(tmp_path / "track.npz", matrix_basis=np.tile(np.eye(4), (3, 52, 1, 1)))
+    return tmp_path
+
+
+def train(folder, output, *flags):
+    flags = ["--motions", "track.npz", "--steps", 3, "--batch", 1, *flags]
+    return tool("body", "train", "train", "-o", output, *flags, cwd=folder)
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(torch, folder, monkeypatch):
+    from charface.body.training import loop
+
+    assert "1 characters and 1 motions" in train(folder, "whole", "--leave-out", "vroid").stdout
+    save = loop._Learner.save
+
+    def save_and_stop(learner, step):
+        save(learner, step)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "_SAVE_EVERY", 0)
+        patch.setattr(loop._Learner, "save", save_and_stop)
+        assert train(folder, "parts", "--leave-out", "vroid").returncode != 0
+    assert "other assets, steps" in train(folder, "parts").stderr
+    assert "body, step 1 of" not in train(folder, "parts", "--leave-out", "vroid").stdout
+    for whole, parts in zip(*map(load_networks, (folder / "whole", folder / "parts")), strict=True):
+        for key, array in flattened(whole.weights).items():
+            assert np.allclose(flattened(parts.weights)[key], array, atol=1e-3), key
+
+
+def test_going_on_from_the_shipped_networks_gives_ones_that_rig(torch, folder):
+    assert train(folder, "mine", "--start-from", "shipped", "--steps", 1).returncode == 0
+    said = tool("body", "score", "train/vroid", "--weights", "mine", cwd=folder).stdout
+    assert float(said.splitlines()[1].split()[2]) < 0.05
+
+
+def test_the_baseline_learns(torch, folder):
+    errors = []
+    for steps in (1, 25):
+        assert train(folder, f"b{steps}", "--baseline", "--steps", steps).returncode == 0
+        said = tool("body", "score", "train/vroid", "--baseline", f"b{steps}", cwd=folder).stdout
+        errors.append(float(said.splitlines()[1].split()[2]))
+    assert errors[1] < 0.7 * errors[0]
+
+
+def test_numpy_runs_the_network_as_pytorch_trained_it(torch):
+    from charface.body.surface import Patches, sample
+    from charface.body.training.torch_layers import TorchLayers
+
+    vertices, faces, _ = dolls.doll()
+    at = sample(vertices, faces, 5000, np.random.default_rng(0))
+    patches = Patches(at.of(vertices), at.normals, network.HAND.patches)
+    cloud, flag = patches.cloud(np.eye(3)), np.ones((1, 1, 1), "f4")
+    near = patches.tree.query(at.of(vertices), network.NEAR_PATCHES)[1]
+    inputs = (
+        cloud,
+        network.Hints(flag, flag, cloud.points[:, :16]),
+        network.Queries(*cloud[1:3], near[None]),
+    )
+
+    def run(net, cloud, hints, queries):
+        features = network.encode(net, network.HAND, cloud, hints)
+        marks = network.vote(net, network.HAND, cloud, features).landmarks
+        context = network.context_of(net, features)
+        return marks, network.weigh(net, network.HAND, cloud, context, queries, marks)[0]
+
+    def tensors(weights):
+        return {
+            k: tensors(v) if isinstance(v, dict) else torch.as_tensor(v) for k, v in weights.items()
+        }
+
+    weights = load_networks().hand.weights
+    theirs = run(
+        TorchLayers(tensors(weights)), *(type(i)(*map(torch.as_tensor, i)) for i in inputs)
+    )
+    for ours, wanted in zip(run(Layers(weights), *inputs), theirs, strict=True):
+        assert np.allclose(ours, wanted.numpy(), atol=5e-3)
+
+
+def test_batches_are_posed_and_skinned_as_by_geometry(torch, tmp_path):
+    from charface.body.training import examples
+
+    doll = assets.read_asset(dolls.save_doll(tmp_path / "a.npz", True))
+    doll = doll._replace(skin=np.random.default_rng(0).dirichlet([0.1] * 22, len(doll.skin)))
+    turns = Rotation.random(52, rng=0).as_matrix()[None]
+    (wanted,) = scoring.posed(doll, turns)
+    rest, linear, points, skin = (
+        torch.tensor(each, dtype=torch.float32)
+        for each in (np.pad(doll.joints, ((0, 43), (0, 0)))[None], turns, doll.vertices, doll.skin)
+    )
+    joints = examples.place_landmarks(rest, linear)[0, :22]
+    shifts = joints - (linear[0, :22] @ rest[0, :22, :, None])[..., 0]
+    assert np.allclose(joints.numpy(), wanted.joints, atol=1e-4)
+    moved = examples.skin_points(points, skin, linear[0, :22], shifts)
+    assert np.allclose(moved.numpy(), wanted.vertices, atol=1e-4)
+
+
+def test_without_pytorch_it_says_how_to_get_it(folder):
+    (folder / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    result = spawn(
+        "body",
+        "train",
+        "train",
+        "-o",
+        "a",
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(folder)},
+    )
+    assert "Training needs PyTorch" in result.stderr
