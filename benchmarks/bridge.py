@@ -45,6 +45,43 @@ def measure_tick(label, pause):
     report(f"a tick {label}, Blender {bpy.app.version_string}", ours * 1e3, "ms", 0.5, note=note)
 
 
+def measure_figure():
+    """Four meshes with 52 keys each, a neck and a head, fed by a real daemon."""
+    import bpy
+
+    from tests.blender import figures, harness
+    from tests.support import RunningDaemon, packet
+
+    live = harness.install().live
+    bpy.ops.wm.read_homefile(use_empty=True)
+    rig = figures.stand_in({f"Mesh {n}": figures.ARKIT for n in range(4)})
+    meshes, ticks, by_name = [each.name for each in figures.meshes_of(rig)], [], []
+    with RunningDaemon("--smoothing", "off") as daemon:
+        harness.connect(daemon.address)
+        for number in range(600):
+            for _ in range(2 + number % 2):
+                daemon.send(packet(0, dict.fromkeys(range(52), number / 600), rate=(0, 0)))
+            time.sleep(0.004)
+            keep_busy()
+            start = time.perf_counter()
+            live.tick()
+            seconds = time.perf_counter() - start
+            if figures.values(rig):  # it had work
+                ticks.append(seconds)
+            keep_busy()
+            start = time.perf_counter()
+            for name in meshes:
+                blocks = bpy.data.objects[name].data.shape_keys.key_blocks
+                for key in figures.ARKIT:
+                    blocks[key].value = 0
+            by_name.append(time.perf_counter() - start)
+            bpy.context.view_layer.update()
+        bpy.ops.charface.disconnect()
+    ours, plain = statistics.median(ticks), statistics.median(by_name)
+    label = f"a tick on 4 meshes, Blender {bpy.app.version_string}"
+    report(label, ours / plain, "times", 2, note=f"only setting the keys; {ours * 1e3:.2f} ms")
+
+
 def keep_busy():
     until = time.perf_counter() + 0.002
     while time.perf_counter() < until:
@@ -55,6 +92,7 @@ def main():
     if importlib.util.find_spec("bpy"):
         measure_tick("on a busy core", keep_busy)
         measure_tick("after idling", lambda: time.sleep(0.01))  # the caches have gone cold
+        measure_figure()
         return
     from tests.blenders import print_figures
 

@@ -2,8 +2,9 @@
 
 import bpy
 
-from . import demo_head, live, operators, panel, properties, takes
+from . import demo_head, live, operators, panel, properties, takes, vrm
 
+glTF2ImportUserExtension = vrm.glTF2ImportUserExtension  # noqa: N816
 _MODULES = (properties, operators, panel, takes, demo_head)
 _CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 

@@ -17,9 +17,11 @@ _NATIVE_DRIVER = "character_dna_native_solve_v1"
 
 class Character(NamedTuple):
     name: str
-    board: Any
+    board: Any  # a figure has none, and this is its root
     instance: Any = None  # the host's rig instance; None for a bare face board
     host: Any = None  # the host's window-manager group
+    meshes: list[str] = []  # a figure's, by name
+    plan: Any = None  # a figure's, once the daemon has made it
 
     @property
     def native(self) -> bool:
@@ -68,7 +70,9 @@ def head_rigs(character: Character) -> list[Any]:
     instance = character.instance
     if instance is None:
         board, carrier = character.board, character.board.parent
-        is_carried = carrier and carrier.type == "ARMATURE" and "head" not in board.pose.bones
+        is_carried = (
+            carrier and carrier.pose and not character.meshes and "head" not in board.pose.bones
+        )
         return [carrier if is_carried else board]
     body = getattr(instance, "body_rig", None)
     influence = getattr(instance, "head_to_body_constraint_influence", 1.0) if body else 0.0

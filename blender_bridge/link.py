@@ -18,6 +18,7 @@ VERSION = 1
 _SILENCE = 1.2  # seconds without even a status; a new socket then beats TCP's own retries
 _MOST_LAG = 0.75  # seconds
 _BACKLOG = 4000  # messages
+_TOPICS = (b"frame", b"status", b"shapes")
 _NO_WAIT, _READABLE = int(zmq.NOBLOCK), int(zmq.POLLIN)
 _MALFORMED = (ValueError, TypeError, LookupError, OverflowError, struct.error)
 _ADDRESS = re.compile(r"(?:charface://|tcp://)?([\w.-]+)(?::([0-9]{1,5}))?(?:/([\w-]*))?", re.ASCII)
@@ -61,16 +62,16 @@ class Link:
         for socket, _, _ in self._requests:
             socket.close()
 
-    def drain(self) -> dict[str, list[Frame]]:
-        """Each performer's frames since the last call, oldest first."""
-        frames: dict[str, list[Frame]] = {}
+    def drain(self) -> dict[Any, list[Frame]]:
+        """The frames since the last call, oldest first: by performer, or by that and a layout."""
+        frames: dict[Any, list[Frame]] = {}
         now, before = time.monotonic(), self.status
         for _ in range(_BACKLOG):
             if not zmq.zmq_poll([(self._stream, _READABLE)], 0):
                 break
             self._heard = now
             # Part by part is twice as fast as recv_multipart. No body looks like a topic.
-            if (topic := self._stream.recv()).startswith((b"frame", b"status")):
+            if (topic := self._stream.recv()).startswith(_TOPICS):
                 with contextlib.suppress(zmq.Again):
                     self.read(topic, self._stream.recv(_NO_WAIT), frames)
         else:  # Blender was busy for long, and only stale frames wait behind these
@@ -98,12 +99,12 @@ class Link:
                     reply = msgpack.unpackb(socket.recv()) if ready else None
                 then(reply or {"error": "The daemon did not answer"})
 
-    def read(self, topic: bytes, body: bytes, frames: dict[str, list[Frame]]) -> None:
+    def read(self, topic: bytes, body: bytes, frames: dict[Any, list[Frame]]) -> None:
         """A malformed message is ignored."""
         with contextlib.suppress(*_MALFORMED):
             self._read(topic, body, frames)
 
-    def _read(self, topic: bytes, body: bytes, frames: dict[str, list[Frame]]) -> None:
+    def _read(self, topic: bytes, body: bytes, frames: dict[Any, list[Frame]]) -> None:
         if topic.startswith(b"status"):
             message = msgpack.unpackb(body)
             if message["v"] != VERSION:
@@ -113,14 +114,18 @@ class Link:
                 self.status = message
         elif self.status:
             message = msgpack.unpackb(body)
-            values = struct.unpack(f"<{len(self.status['controls'])}f", message["values"])
+            name, layout = message["performer"], message["layout"]
+            shapes, packed = topic.startswith(b"shapes"), message["values"]
+            count = len(packed) // 4 if shapes else len(self.status["controls"])
+            values = struct.unpack(f"<{count}f", packed)
+            values += tuple(message["closures"]) if shapes else ()
             w, x, y, z = head = message["head"]
             # Blender would store a NaN as given.
             unit = 0.5 < w * w + x * x + y * y + z * z < 2
             sound = unit and math.isfinite(sum(values, message["time"]))
-            if sound and message["layout"] == self.status["layout"]:
+            if sound and (shapes or layout == self.status["layout"]):
                 frame = Frame(float(message["time"]), values, head)
-                frames.setdefault(message["performer"], []).append(frame)
+                frames.setdefault((name, layout) if shapes else name, []).append(frame)
 
     def _reconnect(self) -> None:
         events = set()
@@ -155,8 +160,8 @@ class Link:
         self._stream = self._socket(zmq.SUB)
         self._stream.rcvhwm = _BACKLOG
         self._stream.connect_timeout = 400  # ms; TCP itself waits a second for a lost SYN
-        self._stream.subscribe(b"frame")
-        self._stream.subscribe(b"status")
+        for topic in _TOPICS:
+            self._stream.subscribe(topic)
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         self._monitor = self._stream.get_monitor_socket(events)
         self._stream.connect(f"tcp://{self.host}:{self.port}")

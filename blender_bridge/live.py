@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import bpy
 from bpy.app.handlers import persistent
 
-from . import baking, hosts, posing
+from . import baking, figures, hosts, plans, posing, shaping
 from .link import Link, Message
 from .peaks import PeakKeeper
 
 _TICK = 1 / 120  # seconds; Blender runs timers late, and an empty tick costs next to nothing
 _REDRAW, _LIST_EVERY = 0.25, 3.0
-_DATA_EVENTS = ("load_post", "undo_post", "redo_post", "save_pre")
+_DATA_EVENTS = ("load_post", "undo_post", "redo_post")
 
 
 class Part(NamedTuple):
@@ -41,7 +41,9 @@ class Session:
         self._status: Message = {"performers": []}
         self._writers: dict[str, posing.BoardWriter] = {}  # by board name
         self._former: dict[str, posing.BoardWriter] = {}  # those of the layout before
-        self._keepers: dict[str, PeakKeeper] = {}
+        self.planner = plans.Planner(link)
+        self._shapers: dict[str, shaping.FigureWriter] = {}  # by figure
+        self._keepers: dict[Any, PeakKeeper] = {}  # as the link sorts its frames
         self._performer = self._character = ""  # the last automatic choices
         self._turned: set[str] = set()  # characters whose head we have moved
 
@@ -55,7 +57,8 @@ class Session:
         for row in scene.charface.rows or [None]:
             performer = (row and row.performer) or self._performer
             wanted = row.character if row else ""
-            character = hosts.find(hosted, wanted, self.bones, self._character)
+            character = figures.find(hosted, wanted, self.bones, self._character)
+            character = plans.with_plan(character, row)
             if character and not wanted:
                 self._character = character.name
             parts.append(Part(performer if performer in performers else None, character, row))
@@ -73,25 +76,57 @@ class Session:
         if hands_off:
             return
         self.link.collect_replies()
-        if self.paused or not (shown or news):
+        if not (news or (shown and not self.paused)):
             return
         hosted, written = hosts.hosted(scene), {}
-        parts = [part for part in self.cast(scene, hosted) if part.performer]
+        parts = self.cast(scene, hosted)
+        for performer, character, row in parts if news else ():
+            if character and character.meshes:
+                self.planner.renew(character, row, performer)
+        if self.paused:
+            return
+        parts = [part for part in parts if part.performer]
         if news or self._claimed is None:
             self._claim(parts)
         for part in parts:
-            character, frame = part.character, shown.get(part.performer or "")
+            character, frame = part.character, shown.get(self._feed(part))
             if character and frame and character.board not in written:
-                self._writer(character.board).write(character.board, frame.values)
+                if character.meshes:
+                    self._shaper(character, part).write(character, frame.values)
+                else:
+                    self._writer(character.board).write(character.board, frame.values)
                 written[character.board] = self._turn_head(character, part, frame.head)
                 self.failure = ""
         hosts.wake(hosted, written)
 
+    def _feed(self, part: Part) -> Any:
+        """Which of the link's frames are for this part."""
+        if not (part.character and part.character.meshes):
+            return part.performer
+        plan = part.character.plan
+        feed = plan and (part.performer, plan["layout"])
+        if plan and feed not in self._keepers:
+            self._keepers[feed] = PeakKeeper(plan["controls"], plan["closing"])
+        return feed
+
+    def _shaper(self, figure: hosts.Character, part: Part) -> shaping.FigureWriter:
+        shaper = self._shapers.get(figure.name)
+        if shaper is None or not shaper.fits(figure):
+            head = posing.head_chains(figure, part.row)
+            shaper = self._shapers[figure.name] = shaping.FigureWriter(figure, head)
+        return shaper
+
     def _claim(self, parts: list[Part]) -> None:
         """Suspend the keyframes on what we write, and no others."""
         claims: list[tuple[Any, Any, str]]
-        claims = [(one.board, self.bones, "location") for _, one, _ in parts if one]
-        claims += [(*chain, "rotation") for each in parts for chain in each.head_chains()]
+        cast = [one for _, one, _ in parts if one]
+        shaping.put_back(but={one.name for one in cast})
+        claims = [(one.board, self.bones, "location") for one in cast if not one.meshes]
+        claims += [(*chain[:2], "rotation") for each in parts for chain in each.head_chains()]
+        for one in (each for each in cast if each.plan):
+            claims.append((one.board, one.plan["moves"], "location"))
+            claims.append((one.board, one.plan["turns"], "rotation"))
+            claims += [(m.data.shape_keys, keys, "value") for m, keys in shaping.free_keys(one)]
         claimed = [(baking.playing(owner), bones) for owner, bones, _ in claims]
         if claimed != self._claimed:
             baking.restore()
@@ -100,7 +135,7 @@ class Session:
             self._claimed = claimed
 
     def let_go(self) -> None:
-        self._writers, self._former, self._claimed = {}, {}, None
+        self._writers, self._former, self._shapers, self._claimed = {}, {}, {}, None
 
     def _writer(self, board: Any) -> posing.BoardWriter:
         if former := self._former.pop(board.name, None):
@@ -119,9 +154,8 @@ class Session:
             self._turned.remove(character.name)
             chains, head = posing.head_chains(character, part.row), [1.0, 0.0, 0.0, 0.0]
         for chain in chains:
-            for bone, path, (value,) in posing.bone_rotations(chain, [head]):
-                setattr(bone, path, value)
-        return any(rig != getattr(character.instance, "head_rig", None) for rig, _ in chains)
+            posing.turn(chain, head)
+        return any(rig != getattr(character.instance, "head_rig", None) for rig, *_ in chains)
 
     def _adopt(self, status: Message) -> None:
         controls = tuple(status["controls"])
@@ -130,7 +164,9 @@ class Session:
             self.controls, self._keepers, self._writers = controls, {}, {}
             self.bones = {name.rpartition(".")[0] for name in controls}
         names = [performer["name"] for performer in status["performers"]]
-        self._keepers = {n: self._keepers.get(n) or PeakKeeper(list(controls)) for n in names}
+        kept = {n: self._keepers.get(n) or PeakKeeper(list(controls)) for n in names}
+        for_figures = ((k, one) for k, one in self._keepers.items() if isinstance(k, tuple))
+        self._keepers = kept | {feed: one for feed, one in for_figures if feed[0] in names}
         self._status = status
         if time.monotonic() > self._listed + _LIST_EVERY and "recording" in status:
             self._listed = time.monotonic()
@@ -141,13 +177,14 @@ class Session:
 
 
 session: Session | None = None
+_last_bones = {"CTRL_C_jaw", "CTRL_L_eye_blink"}
 _rendering = False
 _redrawn = 0.0
 
 
 def board_bones() -> set[str]:
     """An armature with one of these is a face board."""
-    return (session.bones if session else None) or {"CTRL_C_jaw", "CTRL_L_eye_blink"}
+    return (session.bones if session else None) or _last_bones
 
 
 def connect(host: str, port: int, key: str) -> None:
@@ -160,8 +197,9 @@ def disconnect() -> None:
     global session
     if session:
         session.link.close()
+        _last_bones.update(session.bones)
         session = None
-        let_go()
+        put_back()
     if bpy.app.timers.is_registered(tick):
         bpy.app.timers.unregister(tick)
 
@@ -189,8 +227,24 @@ def tick() -> float | None:
 def let_go(*_: object) -> None:
     """Give the keyframes back and forget the bones. The next live tick takes them again."""
     baking.restore()
+    figures.forget()
     if session:
         session.let_go()
+
+
+@persistent
+def put_back(*_: object) -> None:
+    """As `let_go`, and leave figures as they were found."""
+    shaping.put_back()
+    let_go()
+
+
+@persistent
+def _forget(*_: object) -> None:
+    shaping.forget()
+    plans.forget()
+    if session:
+        session.planner = plans.Planner(session.link)
 
 
 def _render_handler(began: bool) -> Any:
@@ -205,6 +259,8 @@ def _render_handler(began: bool) -> Any:
 _handlers = bpy.app.handlers
 HANDLERS = [
     *((getattr(_handlers, name), let_go) for name in _DATA_EVENTS),
+    (_handlers.save_pre, put_back),
+    (_handlers.load_post, _forget),
     (_handlers.render_init, _render_handler(began=True)),
     (_handlers.render_complete, _render_handler(began=False)),
     (_handlers.render_cancel, _render_handler(began=False)),

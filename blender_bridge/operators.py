@@ -1,10 +1,12 @@
 """The panel's buttons for live capture."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy_extras.io_utils import ExportHelper
 
-from . import live
+from . import figures, hosts, live, posing, shaping
 from .link import Message, parse_address
 from .properties import SETTINGS_VERSION, preferences
 from .reasons import reasons
@@ -16,7 +18,7 @@ class NeedsDaemon:
         return bool(live.session and live.session.link.status)
 
 
-def ask(op: str, then: Any = None, meanwhile: str = "", wait: float = 10, **more: Any) -> None:
+def ask(op: str, then: Any = None, meanwhile: str = "", wait: float = 10, **more: Any) -> str:
     """Send a request. The panel shows its error, or what `then` says of the reply."""
     session = live.session
     assert session
@@ -29,6 +31,7 @@ def ask(op: str, then: Any = None, meanwhile: str = "", wait: float = 10, **more
 
     session.notice = meanwhile
     session.link.request(op, answered, wait, **more)
+    return meanwhile
 
 
 class CHARFACE_OT_connect(bpy.types.Operator):
@@ -95,4 +98,55 @@ class CHARFACE_OT_row(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (CHARFACE_OT_connect, CHARFACE_OT_disconnect, CHARFACE_OT_recentre, CHARFACE_OT_row)
+class CHARFACE_OT_clear_pose(bpy.types.Operator):
+    """Turn Live off, and leave the characters as they were before capture moved them"""
+
+    bl_idname = "charface.clear_pose"
+    bl_label = "Clear Pose"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: Any) -> set[str]:
+        scene, bones = context.scene, live.board_bones()
+        hosted, written = hosts.hosted(scene), {}
+        scene.charface.live = False
+        shaping.put_back(again=True)
+        for row in scene.charface.rows or [None]:
+            character = figures.find(hosted, row.character if row else "", bones, "")
+            if character and not character.meshes:
+                for name in bones.intersection(character.board.pose.bones.keys()):
+                    character.board.pose.bones[name].location = (0, 0, 0)
+                for chain in posing.head_chains(character, row):
+                    posing.turn(chain, [1, 0, 0, 0])
+                written[character.board] = True
+        hosts.wake(hosted, written)
+        return {"FINISHED"}
+
+
+class CHARFACE_OT_save_mapping(NeedsDaemon, bpy.types.Operator, ExportHelper):
+    """Save what was matched as a file to edit, and use that file from now on"""
+
+    bl_idname = "charface.save_mapping"
+    bl_label = "Save Mapping"
+    bl_options = {"UNDO"}
+    filename_ext = ".json"
+
+    row: bpy.props.IntProperty(options={"HIDDEN"})
+
+    def execute(self, context: Any) -> set[str]:
+        assert live.session
+        _, figure, row = live.session.cast(context.scene)[self.row]
+        if not (figure and figure.plan):
+            self.report({"ERROR"}, "Select a character with shape keys first")
+            return {"CANCELLED"}
+        text = figure.plan["mapping"] or figure.plan["blank"]
+        try:
+            Path(self.filepath).write_text(text, "utf-8")
+        except OSError as error:
+            self.report({"ERROR"}, f"Cannot write {self.filepath}: {error.strerror}")
+            return {"CANCELLED"}
+        row = row or context.scene.charface.rows.add()
+        row.character, row.mapping = figure.name, self.filepath
+        return {"FINISHED"}
+
+
+CLASSES = [each for name, each in list(globals().items()) if name.startswith("CHARFACE_OT_")]

@@ -38,9 +38,12 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         layout.operator(f"charface.{'disconnect' if session else 'connect'}", depress=bool(session))
 
         if session and session.link.status:
-            for performer, character, _ in session.cast(context.scene):
+            for index, (performer, character, _) in enumerate(session.cast(context.scene)):
                 if performer and character:
                     paragraph(layout, context, f"{performer} drives {character.name}", "USER")
+                if character and character.plan:
+                    paragraph(layout, context, character.plan["summary"], "SHAPEKEY_DATA")
+                    layout.operator("charface.save_mapping", icon="FILE_TICK").row = index
         for reason in reasons(context.scene):
             paragraph(layout.box(), context, reason, "ERROR")
         buttons = layout.row()
@@ -48,6 +51,7 @@ class CHARFACE_PT_live(Sidebar, bpy.types.Panel):
         buttons.prop(settings, "head")
         layout.operator("charface.recentre")
         layout.operator("charface.recentre", text="Set Rest Pose").face = True
+        layout.operator("charface.clear_pose")
         for index, row in enumerate(settings.rows):
             _draw_row(layout.box(), index, row)
         layout.operator("charface.row", icon="ADD")
@@ -59,6 +63,7 @@ def _draw_row(box: Any, index: int, row: Any) -> None:
     top.prop(row, "performer", text="", icon="USER", placeholder="Any performer")
     top.operator("charface.row", text="", icon="X", emboss=False).remove = index
     box.prop(row, "character", text="", icon="ARMATURE_DATA", placeholder="Active character")
+    box.prop(row, "mapping", text="", placeholder="Automatic mapping")
     head = box.row()
     head.prop(row, "head")
     if row.head:

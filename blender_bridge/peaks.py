@@ -14,7 +14,8 @@ _MOUTH_WORDS = ("_mouth", "_jaw", "_tongue")
 class PeakKeeper:
     """For one performer and one layout of controls."""
 
-    def __init__(self, controls: list[str]) -> None:
+    def __init__(self, controls: list[str], closing: list[list[int]] | None = None) -> None:
+        """A figure's frames end with both blinks and the lips' gap. `closing` shows each."""
         slots = {name: slot for slot, name in enumerate(controls)}
         self._lids = [
             (slots[blink], [slot for name, slot in slots.items() if f"_{side}_eye_" in name])
@@ -24,6 +25,9 @@ class PeakKeeper:
         self._mouth = [s for name, s in slots.items() if any(w in name for w in _MOUTH_WORDS)]
         self._jaw = slots.get("CTRL_C_jaw.ty")
         self._seal = next((s for name, s in slots.items() if "lipsTogether" in name), None)
+        if closing:
+            self._lids = [(len(controls) + side, closing[side]) for side in (0, 1)]
+            self._mouth, self._jaw, self._seal = closing[2], len(controls) + 2, None
         self._newest: Frame | None = None
         self._holding = False
 

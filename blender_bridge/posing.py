@@ -3,20 +3,20 @@
 import time
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from mathutils import Quaternion
+from mathutils import Matrix, Quaternion
 
 from . import hosts
 
-# A MetaHuman's, Auto-Rig's and Mixamo's. The last of each is the head.
-_NECKS_AND_HEADS = (
-    ("neck_01", "neck_02", "head"),
-    ("neck", "head"),
-    ("mixamorig:Neck", "mixamorig:Head"),
-)
+# A MetaHuman's, Auto-Rig's, a VRM's and Mixamo's. For a figure, the daemon knows many more.
+_NECKS = ("neck_01 neck_02 head", "neck head", "Neck Head", "mixamorig:Neck mixamorig:Head")
 
-Chain = tuple[Any, list[str]]  # a rig, and the bones that share the head's rotation
+
+class Chain(NamedTuple):
+    rig: Any
+    bones: list[str]  # that share a rotation
+    axes: Any = None  # the character's left, back and up in the rig's space, as columns
 
 
 class BoardWriter:
@@ -30,7 +30,7 @@ class BoardWriter:
         self._plan = [
             (slot, starts[name[:-3]] + "xyz".index(name[-1]), low, high)
             for slot, (name, (low, high)) in enumerate(zip(controls, ranges, strict=True))
-            if name[:-3] in starts
+            if name[:-3] in starts and name[-3:-1] == ".t"
         ]
 
     def fits(self, board: Any) -> bool:
@@ -55,8 +55,12 @@ def head_chains(character: hosts.Character, row: Any) -> list[Chain]:
     """Where the head's rotation goes. A row of the panel may name a rig and a bone instead."""
     rigs = [row.head_rig] if row and row.head_rig else hosts.head_rigs(character)
     named = [row.head_bone] if row and row.head_rig and row.head_bone else None
-    chains = [(rig, _present(rig, named) if named else _neck_and_head(rig)) for rig in rigs]
-    return [chain for chain in chains if chain[1]]
+    chains = []
+    for rig in (each for each in rigs if each.pose and not (character.meshes and each.library)):
+        plan = (rig == character.board and character.plan) or {}
+        wanted = named or (plan["head"] if "head" in plan else _neck_and_head(rig))
+        chains.append(Chain(rig, _present(rig, wanted), plan.get("axes")))
+    return [chain for chain in chains if chain.bones]
 
 
 def _present(rig: Any, names: Sequence[str]) -> list[str]:
@@ -64,14 +68,14 @@ def _present(rig: Any, names: Sequence[str]) -> list[str]:
 
 
 def _neck_and_head(rig: Any) -> list[str]:
-    return max((_present(rig, names) for names in _NECKS_AND_HEADS), key=len)
+    return max((_present(rig, names.split()) for names in _NECKS), key=len)
 
 
 def bone_rotations(chain: Chain, heads: list[list[float]]) -> Iterator[tuple[Any, str, list[Any]]]:
     """Each pose bone, its rotation property, and the values that give its share of `heads`."""
-    rig, names = chain
+    rig, names, axes = chain
     shares = [Quaternion(Quaternion(head).to_exponential_map() / len(names)) for head in heads]
-    upright = _to_upright(rig)
+    upright = Matrix(axes).to_quaternion().inverted() if axes else _to_upright(rig)
     for bone in map(rig.pose.bones.get, names):
         rest, mode = upright @ bone.bone.matrix_local.to_quaternion(), bone.rotation_mode
         turns = [rest.inverted() @ share @ rest for share in shares]
@@ -81,6 +85,11 @@ def bone_rotations(chain: Chain, heads: list[list[float]]) -> Iterator[tuple[Any
             yield bone, "rotation_axis_angle", [(turn.angle, *turn.axis) for turn in turns]
         else:
             yield bone, "rotation_euler", [turn.to_euler(mode) for turn in turns]
+
+
+def turn(chain: Chain, rotation: Any) -> None:
+    for bone, path, (value,) in bone_rotations(chain, [rotation]):
+        setattr(bone, path, value)
 
 
 def _to_upright(rig: Any) -> Any:

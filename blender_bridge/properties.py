@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy import props
 
-from . import hosts, live
+from . import figures, hosts, live
 from .link import parse_address
 
 SETTINGS_VERSION = 1
@@ -38,7 +38,8 @@ def _performers(self: Any, context: Any, typed: str) -> list[str]:
 def _characters(self: Any, context: Any, typed: str) -> list[str]:
     hosted = hosts.hosted(context.scene)
     boards = {one for one in context.scene.objects if hosts.is_board(one, live.board_bones())}
-    return sorted(one.name for one in [*hosted, *boards - {each.board for each in hosted}])
+    names = [one.name for one in [*hosted, *boards - {each.board for each in hosted}]]
+    return sorted(names + figures.survey(hosted, live.board_bones()).keyed)
 
 
 def _takes(self: Any, context: Any, typed: str) -> list[str]:
@@ -52,7 +53,7 @@ def _is_armature(self: Any, candidate: Any) -> bool:
 def _set_live(self: Any, on: bool) -> None:
     if live.session:
         live.session.paused = not on
-        live.let_go()
+        live.put_back()
         self.id_data.frame_set(self.id_data.frame_current)
 
 
@@ -78,6 +79,12 @@ class CharfaceRow(bpy.types.PropertyGroup):
     head: props.BoolProperty(name="Head", default=True)
     head_rig: props.PointerProperty(name="Head Rig", type=bpy.types.Object, poll=_is_armature)
     head_bone: props.StringProperty(name="Head Bone", description="Empty means neck and head")
+    mapping: props.StringProperty(
+        name="Mapping",
+        description="For shape keys: a mapping file, or the character's .vrm. Empty is automatic",
+        subtype="FILE_PATH",
+        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+    )
 
 
 class CharfaceScene(bpy.types.PropertyGroup):

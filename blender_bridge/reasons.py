@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from . import hosts, live, posing
+from . import figures, hosts, live, posing
 from .link import Message, is_loopback, parse_address
 from .properties import preferences
 
@@ -29,10 +29,12 @@ def reasons(scene: Any) -> list[str]:
     parts = session.cast(scene)
     for part in parts:
         found += _about_performer(part, status)
+        if part.character and (fault := session.planner.fault(part.character, part.row)):
+            found.append(fault)
         found += _about_character(part, session.bones, scene.charface.head)
     boards = [part.character.board for part in parts if part.character and part.performer]
     if len(set(boards)) < len(boards):
-        found.append("Two rows drive one face board: the upper one wins")
+        found.append("Two rows drive one face board or character: the upper one wins")
     if session.failure:
         found.append(f"The rig failed: {session.failure}")
     return list(dict.fromkeys(found))
@@ -46,6 +48,8 @@ def _about_performer(part: live.Part, status: Message) -> Iterator[str]:
     elif part.performer is None:
         targets = " or ".join(status.get("livelink", []))
         yield "No performer" + (f": in Live Link Face, add the target {targets}" if targets else "")
+        others = (row for row in status.get("inputs", ()) if row["source"] != "livelink")
+        yield from (row["advice"] for row in others if row["advice"])
     elif states.get(part.performer) == "no face":
         yield f"No face: {part.performer} sees nobody"
     elif states.get(part.performer) == "silent":
@@ -60,10 +64,18 @@ def _about_character(part: live.Part, bones: set[str], head_on: bool) -> Iterato
         if row and row.character:
             yield f"No rig is called '{row.character}': pick the row's character again"
         else:
-            yield "No rig: import a MetaHuman, or press Add Demo Head"
+            yield figures.why_none()
         return
-    yield from hosts.obstacles(character)
-    if missing := sorted(bones.difference(character.board.pose.bones.keys())):
+    yield from (figures if character.meshes else hosts).obstacles(character)
+    if character.meshes:
+        if not character.plan:
+            return
+        if not character.plan["keys"] and any(map(figures.keys_of, figures.meshes_of(character))):
+            yield (
+                f"No shape key of {character.name} has a name that charface knows. Add a row, and "
+                "as its mapping pick the character's .vrm file, or a mapping of your own"
+            )
+    elif missing := sorted(bones.difference(character.board.pose.bones.keys())):
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         yield f"Bones are missing from {character.board.name}: {', '.join(missing[:3])}{more}"
     if head_on and (not row or row.head):

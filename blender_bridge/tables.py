@@ -44,8 +44,8 @@ def for_upload(path: str) -> bytes:
     return kept.getvalue()
 
 
-def read_csv(path: str, bones: Iterable[str]) -> tuple[Table, list[str], Table]:
-    """The times, the controls of these bones, and their table, from `charface convert`."""
+def read_csv(path: str, wanted: Iterable[str]) -> tuple[Table, list[str], Table]:
+    """The times, the `wanted` controls that it has, and their table, from `convert`."""
     if Path(path).stat().st_size > _MAX_BYTES:
         raise ValueError("This CSV is over the limit of 300 MB. Convert it with a lower --fps")
     lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
@@ -54,8 +54,7 @@ def read_csv(path: str, bones: Iterable[str]) -> tuple[Table, list[str], Table]:
         raise ValueError("This CSV is not from 'charface convert'. Convert the recording first")
     rows = csv.reader(lines[top:], delimiter=max(",;\t", key=lines[top].count))
     header = [name.strip().lower() for name in next(rows)]
-    axes = (f"{bone}.t{axis}" for bone in bones for axis in "xyz")
-    controls = [name for name in axes if name.lower() in header]
+    controls = [name for name in wanted if name.lower() in header]
     if missing := {"time", *_HEAD_COLUMNS}.difference(header):
         raise ValueError(f"The column {min(missing)} is missing")
     columns = [header.index(name.lower()) for name in ("time", *controls, *_HEAD_COLUMNS)]

@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 from bpy_extras.io_utils import ImportHelper
 
-from . import baking, hosts, live
+from . import baking, figures, hosts, live, plans
 from .link import Message
 from .operators import NeedsDaemon, ask
 from .panel import Sidebar, paragraph
@@ -28,12 +28,16 @@ def bake(take: str, performances: list[Performance]) -> str:
         raise ValueError("The take lies too far from the start frame. Check the Start timecode")
     if live.session:
         live.session.paused = True
-    live.let_go()
+    live.put_back()
     for part, frames, controls, table in performances:
         assert part.character
-        name, board = part.character.name, part.character.board
+        name, board, head = part.character.name, part.character.board, part.head_chains()
+        if part.character.meshes:
+            named: Any = dict(zip(controls, table.T, strict=False)) | {None: table[:, -4:].tolist()}
+            baking.key_figure(part.character, head, f"{name}_{take}", frames, named)
+            continue
         baking.key_face(board, f"{name}_face_board_{take}", frames, controls, table)
-        for chain in part.head_chains():
+        for chain in head:
             baking.key_head(chain, f"{name}_head_{take}", frames, table, board)
         written[board] = True
     hosts.wake(hosts.hosted(scene), written)
@@ -42,7 +46,27 @@ def bake(take: str, performances: list[Performance]) -> str:
     return f"Baked {take} to frames {first:.0f} to {last:.0f}"
 
 
-def _bake_reply(take: str, reply: Message) -> str:
+def _bake_in_one_step(take: str, performances: list[Performance]) -> str:
+    """A timer has no undo step of its own."""
+    live.put_back()
+    bpy.ops.ed.undo_push(message="Before Bake")
+    notice = bake(take, performances)
+    bpy.ops.ed.undo_push(message="Bake Take")
+    return notice
+
+
+def _table(track: Message, one: hosts.Character, mappings: list[str]) -> tuple[list[str], Table]:
+    """A character's controls, and their values and the head's in this track."""
+    table = np.frombuffer(track["table"], "<f4").reshape(-1, len(track["controls"]) + 4)
+    if not one.meshes:
+        return track["controls"], table
+    if not one.plan or (mapping := one.plan["mapping"]) not in [*mappings, None]:
+        raise ValueError(f"{one.name} is not recognised yet. See the Live panel, and try again")
+    own = np.frombuffer(track["mapped"][mappings.index(mapping)] if mapping else b"", "<f4")
+    return one.plan["controls"], np.hstack([own.reshape(len(table), -1), table[:, -4:]])
+
+
+def _bake_reply(take: str, mappings: list[str], reply: Message) -> str:
     assert live.session
     scene, fps = bpy.context.scene, reply["fps"]
     tracks = {track["name"]: track for track in reply["performers"]}
@@ -52,15 +76,13 @@ def _bake_reply(take: str, reply: Message) -> str:
     for part in [each for each in parts if each.row and each.row.performer in tracks] or parts[:1]:
         chosen = part.row.performer if part.row and part.row.performer in tracks else None
         if (track := tracks.get(chosen or only or part.performer)) and part.character:
+            controls, table = _table(track, part.character, mappings)
             board, part = part.character.board, part._replace(performer=track["name"])
-            table = np.frombuffer(track["table"], "<f4").reshape(-1, len(track["controls"]) + 4)
             frames = scene.charface.start_frame + round(_delay(track) * fps) + np.arange(len(table))
-            performances.setdefault(board, (part, frames, track["controls"], table))
+            performances.setdefault(board, (part, frames, controls, table))
     if not performances:
         raise ValueError(f"Add a row that gives a character to one of: {', '.join(tracks)}")
-    bpy.ops.ed.undo_push(message="Before Bake")  # a timer has no undo step of its own
-    notice = bake(Path(take).stem, list(performances.values()))
-    bpy.ops.ed.undo_push(message="Bake Take")
+    notice = _bake_in_one_step(Path(take).stem, list(performances.values()))
     left_out = tracks.keys() - {part.performer for part, *_ in performances.values()}
     faults = [*(f"{who} has no row" for who in left_out), *reply["warnings"][:1]]
     return "; but ".join([notice, *faults])
@@ -91,25 +113,70 @@ def _ask_to_bake(take: str, **more: str) -> str:
     job = {key: getattr(settings, key) for key in ("smoothing", "pre_roll", "retune")} | more
     job |= {"take": take, "fps": render.fps / render.fps_base}
     job |= {"input_fps": max(settings.input_fps, 1) if settings.input_fps else None}
-    ask("bake", partial(_bake_reply, take), meanwhile := f"Processing {take}...", 600, **job)
-    return meanwhile
+    cast = [part.character for part in live.session.cast(bpy.context.scene)] if live.session else []
+    mappings = list({one.plan["mapping"] for one in cast if one and one.plan} - {None})
+    then = partial(_bake_reply, take, mappings)
+    return ask("bake", then, f"Processing {take}...", 600, mappings=mappings, **job)
 
 
-def _upload(name: str, content: bytes, upload: str, offset: int = 0, _: object = None) -> str:
-    """Send a file piece by piece, and then have it baked."""
-    if offset >= max(len(content), 1):
-        return _ask_to_bake(name, upload=upload)
-    meanwhile = f"Processing {name}: {offset * 100 // max(len(content), 1)}% sent..."
-    then = partial(_upload, name, content, upload, offset + _PIECE)
-    ask(
-        "upload",
-        then,
-        meanwhile,
-        upload=upload,
-        offset=offset,
-        data=content[offset : offset + _PIECE],
-    )
-    return meanwhile
+def _upload(name: str, content: bytes, last: Any, upload: str = "", at: int = 0, *_: Any) -> str:
+    """Send a file piece by piece, and then call `last` with the upload's name."""
+    upload = upload or uuid.uuid4().hex
+    if at >= max(len(content), 1):
+        return last(upload=upload)
+    meanwhile = f"Processing {name}: {at * 100 // max(len(content), 1)}% sent..."
+    then = partial(_upload, name, content, last, upload, at + _PIECE)
+    return ask("upload", then, meanwhile, upload=upload, offset=at, data=content[at : at + _PIECE])
+
+
+def _csv_part() -> live.Part:
+    """The active character, and its row if it has one."""
+    scene = bpy.context.scene
+    character = figures.find(hosts.hosted(scene), "", live.board_bones(), "")
+    if character is None:
+        raise ValueError(figures.why_none())
+    row = next((row for row in scene.charface.rows if row.character in ("", character.name)), None)
+    return live.Part(None, plans.with_plan(character, row), row)
+
+
+def _ask_to_map(path: Path, frames: Table, head: Table, plan: Message, upload: str) -> str:
+    """Have the daemon turn ARKit's weights into a figure's controls, and key those."""
+
+    def key(reply: Message) -> str:
+        own, part = np.frombuffer(reply["table"], "<f4").reshape(len(frames), -1), _csv_part()
+        if not part.character or part.character.plan != plan:
+            raise ValueError("The character changed meanwhile. Try again")
+        performance = part, frames, plan["controls"], np.hstack([own, head])
+        return _bake_in_one_step(path.stem, [performance])
+
+    return ask("map", key, f"Processing {path.name}...", 60, upload=upload, mapping=plan["mapping"])
+
+
+def _bake_converted(path: Path, connected: bool) -> tuple[str, bool]:
+    """Key a CSV from `convert`. Gives the notice, and whether its rows lie on frames."""
+    scene, part = bpy.context.scene, _csv_part()
+    character = part.character
+    assert character
+    if scene.charface.by_timecode:
+        raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
+    if character.meshes:
+        plan = character.plan or plans.by_exact_names(character)
+        part, wanted = part._replace(character=character._replace(plan=plan)), plan["controls"]
+        weights = plan["weights"] if connected and plan.get("mapping") else []
+    else:
+        bones = character.board.pose.bones
+        weights, wanted = [], [f"{bone.name}.t{axis}" for bone in bones for axis in "xyz"]
+    times, controls, table = read_csv(str(path), [*weights, *wanted])
+    frames = scene.charface.start_frame + times * scene.render.fps / scene.render.fps_base
+    on_frames = abs(frames - frames.round()).max() < 0.01
+    frames = frames.round() if on_frames else frames
+    if weights and controls[: len(weights)] == weights and not set(wanted) <= set(controls):
+        last = partial(_ask_to_map, path, frames, table[:, -4:], plan)
+        return _upload(path.name, table[:, : len(weights)].astype("<f4").tobytes(), last), on_frames
+    if set(wanted).isdisjoint(controls):
+        target = "arkit, and press Connect" if character.meshes else "metahuman"
+        raise ValueError(f"No column fits {character.name}. Convert with --target {target}")
+    return bake(path.stem, [(part, frames, controls, table)]), on_frames
 
 
 class CHARFACE_OT_record(NeedsDaemon, bpy.types.Operator):
@@ -154,28 +221,19 @@ class CHARFACE_OT_bake_csv(bpy.types.Operator, ImportHelper):
     )
 
     def execute(self, context: Any) -> set[str]:
-        scene = context.scene
-        character = hosts.find(hosts.hosted(scene), "", live.board_bones(), "")
+        path, connected = Path(self.filepath), NeedsDaemon.poll(context)
         try:
-            if character is None:
-                raise ValueError("No rig: import a MetaHuman, or add a face board")
+            _csv_part()
             if not is_converted(self.filepath):
-                if not NeedsDaemon.poll(context):
+                if not connected:
                     raise ValueError(
                         "This file is not from 'charface convert', so the daemon must read it. "
                         "Convert the recording first, or press Connect"
                     )
-                _upload(Path(self.filepath).name, for_upload(self.filepath), uuid.uuid4().hex)
+                _upload(path.name, for_upload(self.filepath), partial(_ask_to_bake, path.name))
                 return {"FINISHED"}
-            if scene.charface.by_timecode:
-                raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
-            times, controls, table = read_csv(self.filepath, character.board.pose.bones.keys())
-            frames = scene.charface.start_frame + times * scene.render.fps / scene.render.fps_base
-            on_frames = abs(frames - frames.round()).max() < 0.01
-            rows = (row for row in scene.charface.rows if row.character in ("", character.name))
-            part = live.Part(None, character, next(rows, None))
-            frames = frames.round() if on_frames else frames
-            self.report({"INFO"}, bake(Path(self.filepath).stem, [(part, frames, controls, table)]))
+            notice, on_frames = _bake_converted(path, connected)
+            self.report({"INFO"}, notice)
         except (ValueError, OSError) as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

@@ -19,9 +19,10 @@ from charface.body.files.characters import Character, Finish
 from charface.body.rigging import Rig as BodyRig
 from charface.body.shape import Shape
 from charface.daemon.assembly import Daemon
+from charface.documents import validate
 from charface.edges import clock
 from charface.engine.engine import Engine
-from charface.engine.events import Recentre, Retune
+from charface.engine.events import Packet, Recentre, Retune
 from charface.errors import CharfaceError
 from charface.face.profile import Profile
 from charface.inputs.table import SOURCES
@@ -39,13 +40,14 @@ from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening, pack_note
 from charface.takes.recipes import RecipeWriter
 from charface.takes.recordings import open_recording
+from charface.targets.character import Description, plan_for
 from charface.targets.metahuman import build_mapping
 from charface.webcam.binding import load_binding
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.source import webcam_packet
 from charface.wire import pairing
-from tests import bridge_parts, dolls
-from tests.fuzzing import as_json, as_toml, mangle_bytes, mangled
+from tests import apps, bridge_parts, dolls
+from tests.fuzzing import as_json, as_toml, mangle_bytes, mangle_document, mangled
 from tests.performing import DEFAULT, arrivals, at, feed, from_a_phone, mapped, new_engine
 from tests.rigs import with_geometry
 from tests.support import JAW, JAW_OPEN, ROOT, animator_packet, free_port, packet, write_app_csv
@@ -100,6 +102,52 @@ def packets(_):
     return attempt
 
 
+def other_apps(_):
+    face, bones = {"JawOpen": 0.5}, {"Head": (0, 0, 0, 1)}
+    seeds = {
+        "ifacialmocap": apps.ifacialmocap(face) + apps.facemotion3d(face),
+        "vtubestudio": apps.vtubestudio(face, names=["JawOpen", "browInnerUpLeft"], Timestamp=5),
+        "facecap": apps.facecap(face)[-3:] + apps.facecap(face, bundled=60),
+        "vmc": apps.vmc(face, bones, names=["A", "JawOpen"]) + apps.vmc(face, bones, 0, ["A"]),
+    }
+    engine, frames = new_engine(), itertools.count()
+
+    def attempt(dice):
+        seed = dice.choice(seeds[source := dice.choice(list(seeds))])
+        sent = (
+            mangled(json.loads(seed), dice, as_json)
+            if seed[:1] == b"{"
+            else mangle_bytes(seed, dice)
+        )
+        hear(engine, Packet(at(next(frames)), source, "10.0.0.2", sent))
+
+    return attempt
+
+
+def characters(_):
+    excerpt = {"meshes": [[2, {"targetNames": ["blink", "x"]}]], "nodes": [0]}
+    excerpt["expressions"] = {
+        "blendShapeGroups": [{"presetName": "a", "binds": [{"mesh": 0, "index": 1}]}]
+    }
+    seed = {
+        "meshes": {"Face": {"keys": ["target_0", "target_1"], "vrm": excerpt}},
+        "bones": [
+            ["Neck", None, [0, 0, 1]],
+            ["Head", "Neck", [0, 0, 2]],
+            ["eye.L", "Head", [1, 0, 2]],
+        ],
+        "upright": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+        "motions": [["target_1", None, [4, 1, 0, -1, 2]]],
+    }
+
+    def attempt(dice):
+        reply = plan_for(validate(Description, mangle_document(seed, dice), "Character")).reply
+        assert np.isfinite(reply["axes"]).all()
+        msgpack.packb(reply)
+
+    return attempt
+
+
 def landmarks(_):
     engine, frames = new_engine(face="solver"), itertools.count()
     return lambda dice: hear(engine, webcam_packet(at(next(frames)), mangled(SIGHTING, dice)))
@@ -127,6 +175,8 @@ def requests_(folder):
         {"op": "sample", "performer": "Ada", "seconds": 0.01},
         {"op": "set_rest", "performer": "Ada", "seconds": 0.01, "countdown": 0},
         {"op": "profile", "profile": PROFILE},
+        {"op": "character", "character": {"meshes": {"a": {"keys": ["A"]}}}, "performers": ["Ada"]},
+        {"op": "map", "upload": "a", "mapping": "{}"},
     ]
 
     replies, reply = [], daemon._server.reply
@@ -180,7 +230,7 @@ def bridge_csv(folder):
     def attempt(dice):
         path = written(folder / "a.csv", mangle_bytes(seed, dice))
         try:
-            times, _, table = bridge_parts.tables.read_csv(path, ["CTRL_C_jaw"])
+            times, _, table = bridge_parts.tables.read_csv(path, [JAW])
         except ValueError as error:
             raise CharfaceError(error) from None
         assert np.isfinite(times).all()
@@ -424,7 +474,9 @@ def gltfs(folder):
 
 # Each with its share of a million inputs. The quick and the exposed get the most.
 TARGETS = {
-    "packets": (packets, 355_000),
+    "packets": (packets, 235_000),
+    "other_apps": (other_apps, 110_000),
+    "characters": (characters, 10_000),
     "bridge_stream": (bridge_stream, 200_000),
     "landmarks": (landmarks, 80_000),
     "typed_text": (typed_text, 80_000),

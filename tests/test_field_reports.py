@@ -48,7 +48,8 @@ def test_animator_mode_moves_nothing_and_is_named():
 def test_after_minutes_of_silence_it_has_given_hints_and_works(caplog):
     caplog.set_level(logging.INFO)
     engine, layout = new_engine(), Layout(DEFAULT.target)
-    reporter = Reporter(engine, layout, ["192.0.2.7:11111"], list, lambda _: None, lambda *_: None)
+    port = {"source": "livelink", "addresses": ["192.0.2.7:11111"], "advice": "Add 192.0.2.7:11111"}
+    reporter = Reporter(engine, layout, lambda: [port], list, lambda _: None, lambda *_: None)
     for second in range(600):
         reporter.tend(clock() + second * SECOND)
     (hint,) = caplog.messages

@@ -5,6 +5,7 @@ import itertools
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,15 +13,19 @@ from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
 from charface import children, firewall
+from charface.daemon.loop import Loop
+from charface.engine.engine import Engine
 from charface.errors import CharfaceError
 from charface.face.observation import BadPacket
 from charface.inputs import udp
 from charface.inputs.livelink import decode
+from charface.inputs.places import Place, split_endpoint
+from charface.inputs.table import SOURCES
 from charface.paths import nearest_existing, why_unwritable
-from charface.settings import Settings, listening_places, split_endpoint
+from charface.settings import Settings
 from charface.webcam.model import URL, cached_model, model_at_hand
 from charface.wire.connection import Connection, NoDaemon, Refused
-from charface.wire.messages import Status
+from charface.wire.messages import InputStatus, Status
 from charface.wire.pairing import parse_address
 
 _WRONG_PACKETS = "Set the app to ARKit mode and face it; send anything else to another port."
@@ -59,7 +64,10 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
     if status is None and not refused:
         yield from map(_tcp_port, (network.port, network.port + 1))
         if endpoint:
-            yield from _listen_for_phones(*endpoint, listen)
+            found = list(_listen_for_phones(*endpoint, listen))
+            yield from (_as_a_note(each) if network.inputs else each for each in found)
+        for place in network.places()[bool(endpoint) :]:
+            yield from _listen_for_app(place, listen)
     if _tcp_port(page := network.port + 2).verdict == "FAIL":
         advice = "If that is not a monitor, start one with 'charface monitor --http PORT'."
         yield Finding("note", f"The monitor's port, TCP {page}, is held", advice)
@@ -67,8 +75,10 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
     yield _take_folder(folder)
     if status:
         phones = {int(target.rpartition(":")[2]) for target in status["livelink"] if endpoint}
+        others = (row for row in status.get("inputs", []) if row["source"] != "livelink")
+        phones |= {int(row["addresses"][0].rpartition(":")[2]) for row in others}
     else:
-        phones = {number for _, _, number in listening_places(network)}
+        phones = {place.port for place in network.places()}
     yield firewall_finding(firewall.stored_rules(), sorted(phones), network.port)
 
 
@@ -91,11 +101,51 @@ def _what_the_daemon_hears(status: Status) -> Iterator[Finding]:
         text = f"'{one['name']:.60}' ({one['source']}, {one['sender']}): {one['state']}"
         next_step = advice.get(one["state"], "")
         yield Finding("FAIL" if next_step else "ok", f"{text}, {one['rate']:.0f} Hz", next_step)
+        if absent := one.get("absent"):
+            yield Finding("note", f"Its app does not send {', '.join(absent)}")
+    waiting = [row for row in status.get("inputs", []) if row["source"] != "livelink"]
+    yield from (_unheard(row) for row in waiting if row["advice"])
     # The first release's daemon gives no codes.
     for problem, code in itertools.zip_longest(status["problems"], status.get("problem_codes", ())):
         yield Finding("FAIL", problem, _WRONG_PACKETS * (code == "packet"))
-    if not status["performers"] and not status["problems"]:
+    if not (status["performers"] or status["problems"] or waiting):
         yield _no_packets(status["livelink"])
+
+
+def _as_a_note(finding: Finding) -> Finding:
+    """Someone who names another app need not have Live Link Face too."""
+    return finding._replace(verdict="note") if finding.text == _no_packets([]).text else finding
+
+
+def _unheard(row: InputStatus) -> Finding:
+    advice = f"{row['advice']}.\nPut the phone on this network, and see the firewall below."
+    return Finding("FAIL", f"Nothing comes from {row['label']}", advice)
+
+
+def _listen_for_app(place: Place, seconds: float) -> Iterator[Finding]:
+    """Do for a while what the daemon would."""
+    loop = Loop(engine := Engine(Settings().recipe(), SOURCES))
+    try:
+        port = udp.UdpInput(place, [], engine)
+    except CharfaceError as error:
+        yield Finding("FAIL", str(error))
+        return
+    yield Finding("ok", f"UDP port {port.port} is free; listening for {seconds:g} s")
+    with contextlib.closing(port):
+        loop.inputs.append(port)
+        threading.Timer(seconds, loop.stop).start()
+        loop.run()
+    for one in engine.roster:
+        face = "a face" if one.tracked else "no face in view just now"
+        yield Finding(
+            "ok", f"Heard {one.packets} times from {one.sender}: {one.source.label}, with {face}"
+        )
+    yield from (
+        Finding("FAIL", why, "Send anything else to another port.")
+        for _, why in engine.complaints.values()
+    )
+    if not (list(engine.roster) or engine.complaints):
+        yield from map(_unheard, port.status())
 
 
 def _tcp_port(port: int) -> Finding:

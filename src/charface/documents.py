@@ -74,8 +74,12 @@ def read_toml(path: Path) -> Document:
 
 
 def read_json(path: Path) -> Document:
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: object) -> Document:
     try:
-        document = json.loads(read_text(path), object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError) as error:
         raise CharfaceError(f"{path} is not valid JSON: {error}") from None
     except ValueError as error:

@@ -1,8 +1,7 @@
 """The settings file: the pipeline's tuning, and what the daemon reads once, at its start."""
 
 import ipaddress
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,16 +14,15 @@ from charface.documents import (
     Model,
     PathText,
     known_name,
-    look_up,
     merge,
     read_toml,
     require_version,
 )
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
-from charface.face.tuning import SCORES, Mirror, Tuning
+from charface.face.tuning import SCORES, Mirror, SwapSides, Tuning
+from charface.inputs.places import Place, listening_places, split_endpoint
 from charface.inputs.table import SOURCES
-from charface.inputs.udp import split_url
 from charface.rig import Rig
 from charface.targets.mapping import load_mapping
 from charface.targets.metahuman import fit_mapping
@@ -33,16 +31,6 @@ from charface.webcam.job import WebcamSettings
 from charface.wire.messages import DEFAULT_PORT
 
 SETTINGS_VERSION = 1
-
-
-def split_endpoint(text: str) -> tuple[str, int] | None:
-    """Read [HOST:]PORT, or "off" as None."""
-    if text.strip().lower() == "off":
-        return None
-    match = re.fullmatch(r"(?:([\w.-]*):)?([0-9]{1,5})", text.strip(), re.ASCII)
-    if not match or int(match[2]) > 65535:
-        raise ValueError(f"{text!r} is not PORT, HOST:PORT or off")
-    return match[1] or "0.0.0.0", int(match[2])
 
 
 def _checked_endpoint(text: str) -> str:
@@ -57,11 +45,15 @@ def _subnet(text: str) -> str:
         raise ValueError(f"{text!r} is not like 192.168.1.20 or 192.168.1.0/24") from None
 
 
-def _known_sources(mirror: object) -> object:
-    """Spell the keys of [mirror] properly, and refuse any that is no source's name."""
-    if not isinstance(mirror, dict):
-        return mirror
-    return {known_name(str(key), [*SOURCES, "performers"], "key"): on for key, on in mirror.items()}
+def _known_sources(*others: str) -> BeforeValidator:
+    """Spells a table's keys properly, and refuses any but sources' names and `others`."""
+
+    def spell(table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        return {known_name(str(key), [*SOURCES, *others], "key"): on for key, on in table.items()}
+
+    return BeforeValidator(spell)
 
 
 Subnet = Annotated[str, AfterValidator(_subnet)]
@@ -75,16 +67,8 @@ class NetworkSettings(Model):
     port: Annotated[int, Field(ge=1, le=65534)] = DEFAULT_PORT
     lan: bool = False
 
-
-def listening_places(network: NetworkSettings) -> Iterator[tuple[str, str, int]]:
-    """Each source's name, with the host and port to listen on."""
-    if endpoint := split_endpoint(network.livelink):
-        yield "livelink", *endpoint
-    usual_ports = {name: source.port for name, source in SOURCES.items() if source.port}
-    for url in network.inputs:
-        name, host, port = split_url(url, "--input")
-        usual = look_up(usual_ports, name, "input")
-        yield name.lower(), host or "0.0.0.0", port or usual
+    def places(self) -> list[Place]:
+        return listening_places(self.livelink, self.inputs)
 
 
 class TakeSettings(Model):
@@ -101,7 +85,8 @@ class Settings(Tuning):
     face: Annotated[
         str, AfterValidator(lambda name: known_name(name, ESTIMATORS, "estimator")), AnyCase
     ] = SCORES
-    mirror: Annotated[Mirror, BeforeValidator(_known_sources)] = Mirror()
+    mirror: Annotated[Mirror, _known_sources("performers")] = Mirror()
+    swap_sides: Annotated[SwapSides, _known_sources()] = SwapSides()
     mapping: PathText = ""
     dna: PathText = ""
     network: NetworkSettings = NetworkSettings()

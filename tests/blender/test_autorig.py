@@ -148,7 +148,7 @@ def test_the_face_bridge_finds_the_neck_and_head(bridge, doll, names):
     board.parent = rig
     before = shown(doll)
     (chain,) = bridge.posing.head_chains(bridge.hosts.Character("Board", board), None)
-    assert chain == (rig, list(names))
+    assert chain[:2] == (rig, list(names))
     for bone, path, (value,) in bridge.posing.bone_rotations(chain, [Quaternion((0, 0, 1), 0.6)]):
         setattr(bone, path, value)
     nose = before[:, 1] < 0.87

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from charface.calibration import sides
 from charface.calibration.learn import Result, Sample, learn
 from charface.calibration.routine import routine
 from charface.documents import look_up
@@ -46,16 +48,32 @@ def guide(
         return Sample(rows.astype(float), reply["shape"], reply.get("made_by"))
 
     source = look_up(SOURCES, base.source, "source")
+    there = daemon.request("status")["performers"]
+    absent = [
+        name for one in there if one["name"] == base.performer for name in one.get("absent", ())
+    ]
+    source = replace(source, absent=(*source.absent, *absent))
     steps = [] if neutral_only else routine(source, bool(base.taught))
+    total = len(steps) + (source.unsure_sides and not neutral_only)
     for count in "321":
-        yield Cue(0, len(steps), _REST, count, [])
+        yield Cue(0, total, _REST, count, [])
         time.sleep(pace / 4)
-    yield Cue(0, len(steps), _REST, "Hold still", [])
+    yield Cue(0, total, _REST, "Hold still", [])
     rest = sample(pace / 2)
     learn(base, rest, {})  # with no face, fail now
     motions: dict[str, Floats] = {}
-    for number, step in enumerate(steps, 1):
-        cue = Cue(number, len(steps), step.prompt, "", step.channels)
+    if total > len(steps):
+        yield (cue := Cue(1, total, sides.PROMPT, "", ["EyeBlinkLeft"]))
+        found = sides.judge(rest.rows, sample(pace).rows)
+        if found.face_mirrored is None:
+            yield cue._replace(note="Once more, and hold it")
+            found = sides.judge(rest.rows, sample(pace).rows)
+        yield cue._replace(
+            note=_settle(daemon, source.name, found), good=found.face_mirrored is False
+        )
+        time.sleep(pace / 2)
+    for number, step in enumerate(steps, 1 + total - len(steps)):
+        cue = Cue(number, total, step.prompt, "", step.channels)
         yield cue
         these = dict.fromkeys(step.channels, frames := sample(pace).rows)
         if len(weak := learn(base, rest, these).weak) == len(these):
@@ -66,3 +84,20 @@ def guide(
         time.sleep(pace / 6)
         motions |= these
     yield learn(base, rest, motions)
+
+
+def _settle(daemon: Connection, source: str, found: sides.Sides) -> str:
+    """Set the source's switch by what was found, and say so."""
+    if found.face_mirrored is None:
+        return "No wink was seen, so the sides were not checked"
+    if found.head_mirrored:
+        if found.face_mirrored:
+            return f"It came back mirrored, head too. Undo that in the app, or set mirror.{source}"
+        return "The head came back mirrored, but not the face: see head.yaw.invert"
+    swapped: bool = daemon.request("settings")["settings"]["swap_sides"].get(source, False)
+    if swapped != found.face_mirrored:
+        daemon.request("settings", changes={"swap_sides": {source: found.face_mirrored}})
+        daemon.request("save_settings")
+    if found.face_mirrored:
+        return f"It came back mirrored. The setting swap_sides.{source} now mends that"
+    return "The sides are right" + f", so swap_sides.{source} is now off" * swapped

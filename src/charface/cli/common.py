@@ -82,6 +82,7 @@ def show_status(status: Status) -> RenderableType:
     for one in status["performers"]:
         table.add_row(
             Text(printable(one["name"], 24), "bold"),
+            Text(label if (label := one.get("label", "")) not in one["name"] else "", "dim"),
             f"{one['rate']:.0f} Hz",
             f"{one['lost'] / max(one['lost'] + one['packets'], 1):.1%} lost",
             Text(one["state"], _STATE_COLOURS.get(one["state"], "")),
@@ -90,4 +91,13 @@ def show_status(status: Status) -> RenderableType:
         )
     if not status["performers"]:
         table.add_row("Waiting for a performer", Text(taking, "red" if recording else "dim"))
-    return Group(table, *(Text(printable(problem), "yellow") for problem in status["problems"]))
+    absent = [
+        Text(printable(f"{one['name']} does not send {', '.join(one['absent'])}"), "dim")
+        for one in status["performers"]
+        if one.get("absent")
+    ]
+    unanswered = [
+        row["advice"] for row in status.get("inputs", []) if row["phone"] and row["advice"]
+    ]
+    problems = (Text(printable(problem), "yellow") for problem in status["problems"] + unanswered)
+    return Group(table, *absent, *problems)

@@ -50,7 +50,8 @@ from charface.wire.pairing import pairing_line
 log = logging.getLogger("charface")
 app = new_app()
 
-_INPUTS = " or ".join(name for name, source in SOURCES.items() if source.port)
+_LISTENED = ", ".join(name for name, each in SOURCES.items() if each.port and not each.asking)
+_ASKED = ", ".join(name for name, each in SOURCES.items() if each.asking)
 _OUTPUTS = " or ".join(name for name, row in FORMATS.items() if row.encode)
 
 
@@ -65,7 +66,8 @@ def serve(
         typer.Option(
             "--input",
             metavar="KIND://[HOST]:PORT",
-            help=f"Listen there too. KIND is {_INPUTS}. It may be repeated.",
+            help=f"Listen there too, for {_LISTENED}. Or ask the phone at HOST to send, for "
+            f"{_ASKED}. It may be repeated.",
         ),
     ] = None,
     outputs: Annotated[
@@ -114,7 +116,7 @@ def serve(
         bool, typer.Option("--version", callback=print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Turn face capture into MetaHuman face-board controls, and stream them to Blender."""
+    """Turn face capture into a character's controls, and stream them to Blender."""
     recording = open_recording(replay, rate=rate_of(input_fps)) if replay else None
     if isinstance(recording, Video):
         if webcam:
@@ -221,8 +223,11 @@ def _greet(daemon: Daemon, network: NetworkSettings, take: Path | None) -> None:
     print(f"charface {__version__} is ready. Ctrl-C stops it.")
     for each in daemon.ports:
         host, *others = (place.rpartition(":")[0] for place in each.addresses)
-        also, app_name = f" (or {', '.join(others)})" if others else "", SOURCES[each.source].label
-        print(f"In {app_name}, add a target with address {host}{also} and port {each.port}.")
+        also, label = f" (or {', '.join(others)})" if others else "", each.source.label
+        for phone in each.phones.values():
+            print(f"Asking {phone.source.label} at {phone.host} to send to UDP port {each.port}.")
+        if not each.phones:
+            print(f"In {label}, add a target with address {host}{also} and port {each.port}.")
     for url in network.outputs:
         print(printable(f"Sending the finished face to {url}"))
     if daemon.keys:

@@ -1,6 +1,7 @@
 """The commands that read recordings."""
 
 import math
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -30,9 +31,12 @@ from charface.outputs.convert import Conversion, Written
 from charface.outputs.table import FORMATS
 from charface.overwriting import Destination
 from charface.rig import Rig
-from charface.settings import load_settings
+from charface.settings import Settings, load_settings
 from charface.takes.reader import TakeReader
 from charface.takes.recordings import recordings_in
+from charface.targets.character import standard_mapping
+from charface.targets.mapping import Mapping, load_mapping
+from charface.targets.metahuman import fit_mapping
 from charface.webcam.video import SUFFIXES
 
 app = new_app()
@@ -75,17 +79,28 @@ def convert(
             help="livelink is the app's CSV, for Unreal and Faceit.",
         ),
     ] = "controls",
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="metahuman|arkit|visemes|MAPPING",
+            help="Whose controls the columns are. The default is as recorded.",
+        ),
+    ] = None,
     pre_roll: Annotated[bool, typer.Option(help="Keep what came before Record.")] = True,
     input_fps: InputFpsOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Process recordings into CSV files of face-board controls."""
+    """Process recordings into CSV files of a character's controls."""
     asked: Document = {"fps": rate_of(fps), "input_fps": rate_of(input_fps), "pre_roll": pre_roll}
     rig = Rig.load(dna) if dna else None
     options = ProcessOptions.from_files(
         config, profile, chosen_face(face, solve), smoothing, rig=rig, **asked
     )
-    conversion, failed = Conversion(inputs, output, kind, options, performer, force), False
+    if target and kind.strip().lower() != "controls":
+        raise CharfaceError(f"--format {kind} has its own columns. Leave --target out.")
+    options = replace(options, files=(*options.files, target))
+    mapping, failed = _target_mapping(target, rig) if target else None, False
+    conversion = Conversion(inputs, output, kind, options, performer, force, mapping)
     for outcome in conversion.run(lambda path: reading(path, options)):
         if isinstance(outcome, Written):
             rows = f"{outcome.rows} {'row' if outcome.rows == 1 else 'rows'}"
@@ -94,6 +109,20 @@ def convert(
             complain(outcome)
             failed = True
     raise typer.Exit(int(failed))
+
+
+def _target_mapping(target: str, rig: Rig | None) -> Mapping:
+    if target.lower() == "metahuman":
+        shipped = Settings().recipe().mapping
+        return fit_mapping(shipped, rig).mapping if rig else shipped
+    if standard := standard_mapping(target):
+        return standard
+    if not Path(target).is_file():
+        raise CharfaceError(
+            f"--target takes metahuman, arkit, visemes or a mapping file, and {target!r:.200} is "
+            "none of them"
+        )
+    return load_mapping(Path(target))
 
 
 @app.command()

@@ -77,6 +77,10 @@ def doctor(
     livelink: Annotated[
         str | None, typer.Option(metavar="[HOST:]PORT", help="Where phones send to.")
     ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="KIND://HOST:PORT", help="As the daemon would have it."),
+    ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings.")] = None,
     connect: Connect = None,
     listen: Annotated[
@@ -87,7 +91,8 @@ def doctor(
     """Find out why nothing moves."""
     from charface.doctor import examine
 
-    flags = {key: value for key, value in {"port": port, "livelink": livelink}.items() if value}
+    given = {"port": port, "livelink": livelink, "inputs": inputs}
+    flags = {key: value for key, value in given.items() if value}
     say, failed = Console(highlight=False, markup=False, soft_wrap=True).print, False
     for finding in examine(load_settings(config, {"network": flags}), connect, listen):
         say(f"{finding.verdict:<6}", style=_MARKS[finding.verdict], end="")

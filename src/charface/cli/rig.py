@@ -32,7 +32,8 @@ from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.rig.dna import DEMO_HEAD
 from charface.settings import Settings, load_settings
-from charface.targets.metahuman import build_mapping, fit_mapping, mapping_text
+from charface.targets.mapping import mapping_text
+from charface.targets.metahuman import build_mapping, fit_mapping
 
 app = new_app()
 mapping = new_app("Make a mapping for your own rig.")

@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from charface.daemon.adjusting import Adjusting
 from charface.daemon.answering import Answering
 from charface.daemon.calibrating import Calibrating
+from charface.daemon.casting import Casting
 from charface.daemon.loop import Loop
 from charface.daemon.recorder import Recorder
 from charface.daemon.requests import request_table
@@ -24,13 +24,14 @@ from charface.inputs import demo
 from charface.inputs.playback import Playback, read_ahead
 from charface.inputs.table import SOURCES
 from charface.inputs.udp import UdpInput, local_addresses
+from charface.outputs.characters import Characters
 from charface.outputs.stream import Layout, Stream
 from charface.outputs.udp import UdpOutput
 from charface.outputs.watching import Watching
-from charface.settings import Settings, listening_places
+from charface.settings import Settings
 from charface.webcam.input import WebcamInput
 from charface.webcam.job import Job
-from charface.wire.messages import PICTURE_TOPIC
+from charface.wire.messages import PICTURE_TOPIC, InputStatus
 from charface.wire.pairing import load_keys
 from charface.wire.server import Server
 
@@ -47,9 +48,9 @@ class Daemon:
         with contextlib.ExitStack() as opened:
             self.ports = [
                 opened.enter_context(
-                    contextlib.closing(UdpInput(*place, network.allowed_senders, engine))
+                    contextlib.closing(UdpInput(place, network.allowed_senders, engine))
                 )
-                for place in listening_places(network)
+                for place in network.places()
             ]
             senders = [
                 opened.enter_context(contextlib.closing(UdpOutput(url))) for url in network.outputs
@@ -61,26 +62,30 @@ class Daemon:
             self._opened = opened.pop_all()
 
         layout = Layout(recipe.target)
-        phones = [at for port in self.ports if port.source == "livelink" for at in port.addresses]
         self.recorder = Recorder(settings.takes, engine)
         self.reporter = Reporter(
-            engine, layout, phones, loop.problems, self.recorder.status, server.announce
+            engine, layout, self._inputs, loop.problems, self.recorder.status, server.announce
         )
+        characters = Characters(server)
         self._watching = Watching(server, layout)
         calibrating = Calibrating(engine, loop.submit)
         table = request_table(
             self.reporter,
             Adjusting(engine, loop.submit, settings, TuningFile(settings_file, recipe.tuning)),
-            Shooting(self.recorder, engine, settings),
+            shooting := Shooting(self.recorder, engine, settings),
             calibrating,
             self._watching,
+            Casting(characters, shooting.uploads),
         )
         self.requests = Answering(server, table)
         # Requests come last, so that input which came before Record or Stop falls before it.
         loop.inputs += [server, *self.ports, self.requests]
         # Status comes first, so that clients know a new layout before its first frame.
-        loop.outputs += [self.reporter, Stream(server, layout), *senders]
+        loop.outputs += [self.reporter, Stream(server, layout), characters, *senders]
         loop.outputs += [self.recorder, self._watching, calibrating]
+
+    def _inputs(self) -> list[InputStatus]:
+        return [row for port in self.ports for row in port.status()]
 
     def play_demo(self) -> None:
         self.loop.inputs.insert(0, Playback(demo.perform(), clock(), "demo"))
@@ -112,12 +117,20 @@ def webcam_job(settings: Settings, model: Callable[[], Path]) -> Job | None:
 
 
 def _refuse_feedback(senders: list[UdpOutput], ports: list[UdpInput]) -> None:
-    for (host, number), port in itertools.product((each.address for each in senders), ports):
+    def is_ours(host: str, number: int) -> bool:
         local = host.startswith("127.") or host in local_addresses()
-        if number == port.port and (
-            host in (port.host, "0.0.0.0") or (local and port.host == "0.0.0.0")
-        ):
+        return any(
+            number == port.port
+            and (host in (port.host, "0.0.0.0") or (local and port.host == "0.0.0.0"))
+            for port in ports
+        )
+
+    for host, number in (each.address for each in senders):
+        if is_ours(host, number):
             raise CharfaceError(
                 f"--output sends to port {number} of this machine, where the daemon itself "
                 "listens. Give the receiver another port, or move the daemon's."
             )
+    for host, number in (address for port in ports for address in port.phones):
+        if is_ours(host, number):
+            raise CharfaceError(f"--input names {host}, this machine. Give the phone's address.")

@@ -8,6 +8,7 @@ from charface.daemon.calibrating import (
     RestArguments,
     SampleArguments,
 )
+from charface.daemon.casting import Casting, CharacterArguments, MapArguments
 from charface.daemon.shooting import BakeArguments, Shooting, StartArguments
 from charface.daemon.status import Reporter
 from charface.daemon.uploads import UploadArguments
@@ -24,6 +25,7 @@ def request_table(
     shooting: Shooting,
     calibrating: Calibrating,
     watching: Watching,
+    casting: Casting,
 ) -> dict[str, Request]:
     return {
         "status": Request(Arguments, lambda _, now: dict(reporter.status(now))),
@@ -36,6 +38,8 @@ def request_table(
         "takes": Request(Arguments, shooting.takes, slow=True),
         "upload": Request(UploadArguments, shooting.uploads.add),
         "bake": Request(BakeArguments, shooting.bake, slow=True),
+        "character": Request(CharacterArguments, casting.character, slow=True),
+        "map": Request(MapArguments, casting.map, slow=True),
         "sample": Request(SampleArguments, calibrating.sample, slow=True),
         "set_rest": Request(RestArguments, calibrating.set_rest, slow=True),
         "profile": Request(ProfileArguments, calibrating.profile, slow=True),

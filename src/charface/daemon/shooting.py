@@ -29,6 +29,7 @@ class BakeArguments(Arguments):
     retune: bool = False
     input_fps: Annotated[float, Field(ge=1, le=1000)] | None = None
     upload: str | None = None
+    mappings: list[str] = Field(default_factory=list, max_length=64)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,14 @@ from charface.engine.pose import Pose
 from charface.errors import printable
 from charface.face.tuning import SOLVER
 from charface.outputs.stream import Layout
-from charface.wire.messages import STATUS_TOPIC, VERSION, PerformerStatus, RecordingStatus, Status
+from charface.wire.messages import (
+    STATUS_TOPIC,
+    VERSION,
+    InputStatus,
+    PerformerStatus,
+    RecordingStatus,
+    Status,
+)
 
 log = logging.getLogger("charface")
 
@@ -29,12 +36,12 @@ class Reporter(Output):
         self,
         engine: Engine,
         layout: Layout,
-        phone_addresses: list[str],
+        inputs: Callable[[], list[InputStatus]],
         problems: Callable[[], list[Problem]],
         recording: Callable[[int], RecordingStatus | None],
         announce: Callable[[bytes, Status], None],
     ) -> None:
-        self._engine, self._layout, self._phone_addresses = engine, layout, phone_addresses
+        self._engine, self._layout, self._inputs = engine, layout, inputs
         self._edge_problems, self._recording, self._announce = problems, recording, announce
         self._counts: deque[tuple[int, dict[str, int]]] = deque(maxlen=_RATE_OVER)
         self._logged_causes: set[str] = set()
@@ -42,7 +49,7 @@ class Reporter(Output):
         self._rescues: set[str] = set()
         self._names: set[str] = set()
         self.due = now = clock()
-        self._hint_due = now + _HINT_AFTER if phone_addresses else NEVER
+        self._hint_due = now + _HINT_AFTER if inputs() else NEVER
         self.latest = self.status(now)
 
     def send(self, event: Event | None, poses: list[Pose]) -> None:
@@ -67,6 +74,7 @@ class Reporter(Output):
             for cause, (at, why) in self._engine.complaints.items()
             if now - at < _COMPLAINT_SHOWN_FOR
         ]
+        inputs = self._inputs()
         return {
             "v": VERSION,
             "charface": __version__,
@@ -75,7 +83,10 @@ class Reporter(Output):
             "controls": list(self._layout.controls),
             "ranges": list(self._layout.axes.values()),
             "performers": [self._describe(one, now) for one in self._engine.roster],
-            "livelink": self._phone_addresses,
+            "livelink": [
+                at for row in inputs if row["source"] == "livelink" for at in row["addresses"]
+            ],
+            "inputs": inputs,
             "dropped": dict(self._engine.dropped),
             "recording": self._recording(now),
             "problems": [problem.text for problem in problems],
@@ -104,6 +115,7 @@ class Reporter(Output):
             "rate": max(one.packets - before, 0) * SECOND / (now - since or float("inf")),
             "packets": one.packets,
             "lost": one.clock.lost,
+            "absent": list(one.absent),
         }
 
     def _log_news(self, now: int) -> None:
@@ -131,7 +143,7 @@ class Reporter(Output):
         elif now > self._hint_due:
             self._hint_due = NEVER
             log.info(
-                "No phone yet; still listening. Check that its target is %s, that it is on this "
+                "No phone yet; still listening. %s. Check that it is on this "
                 "network with no VPN, and that the firewall lets that UDP port in.",
-                " or ".join(self._phone_addresses),
+                ". ".join(row["advice"] or "" for row in self._inputs()),
             )

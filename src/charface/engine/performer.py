@@ -37,6 +37,7 @@ class Performer:
     tracked: bool = False
     seq: int = 0
     packets: int = 0
+    absent: tuple[str, ...] = ()  # as their last observation of a face had it
     eased: int = 0  # poses made up since `heard`
     clock: SenderClock = field(default_factory=SenderClock)
     pipeline: Pipeline = field(init=False)
@@ -59,6 +60,8 @@ class Performer:
             seconds = min(seconds, _EASING_STEP / SECOND)
         self.heard, self.sender, self.eased = packet.time, packet.sender, 0
         self.tracked = observation.channels is not None
+        if self.tracked:
+            self.absent = observation.absent
         self.packets += 1
         if observation.skipped:
             self.clock.lost += observation.skipped

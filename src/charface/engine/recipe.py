@@ -63,6 +63,7 @@ class Recipe:
             self._setups.clear()
         tuning, profile = self.tuning, self.profile_for(performer, source.name)
         mirrored = tuning.mirror.applies(performer, source.name)
+        swapped = dict(tuning.swap_sides).get(source.name, False)
         regions = tuning.solve.regions if tuning.face == SOLVER else REGIONS
         estimating = source.has_landmarks and tuning.face != SCORES
         needs_calibration = profile or source.corrections or source.noisy or estimating
@@ -70,12 +71,13 @@ class Recipe:
             source,
             _cutoffs(tuning.smoothing, source.noisy),
             mirrored,
+            swapped,
             Calibration(profile, source) if needs_calibration else None,
             self.gains,
             tuning.head.signed(),
             tuning.face_loss,
             {name: SLOT[name] for name in WEIGHTS if estimating and region(name) in regions},
-            partial(select_extras, regions, mirrored),
+            partial(select_extras, regions, mirrored != swapped),
         )
         return setup
 
@@ -83,6 +85,9 @@ class Recipe:
         """This recipe with some of its tuning replaced, and perhaps a profile for everyone."""
         tuning = self.tuning.changed(changes, "Settings")
         return type(self)(tuning, self.mapping, self.profiles.values(), profile or self.profile)
+
+    def mapped_by(self, mapping: Mapping) -> Self:
+        return type(self)(self.tuning, mapping, self.profiles.values(), self.profile)
 
     def including(self, profile: Profile) -> Self:
         """This recipe with one performer's profile added or replaced."""

@@ -78,6 +78,7 @@ class Observation(NamedTuple):
     landmarks: Floats | None = None  # (478, 3)
     estimate: Estimate | None = None
     made_by: MadeBy | None = None
+    absent: tuple[str, ...] = ()  # weights that this sender does not give, though its kind may
 
 
 class BadPacket(Exception):

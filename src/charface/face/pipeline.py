@@ -26,6 +26,7 @@ _LOW = np.array([0.0 if name in WEIGHTS else -math.pi for name in RAW])
 _HIGH = np.array([1.0 if name in WEIGHTS else math.pi for name in RAW])
 _MIRROR_SLOTS = np.array([SLOT[opposite(name)] for name in RAW])
 _MIRROR_SIGNS = np.array([-1.0 if name.endswith(("Yaw", "Roll")) else 1.0 for name in RAW])
+_SWAP_SIGNS = np.where([name.startswith("Head") for name in RAW], 1.0, _MIRROR_SIGNS)
 
 
 class Setup(NamedTuple):
@@ -34,6 +35,7 @@ class Setup(NamedTuple):
     source: Source
     cutoffs: Cutoffs | None  # None if smoothing is off
     mirrored: bool
+    swapped: bool  # as `mirrored`, but it leaves the head alone
     calibration: Calibration | None  # None if there is neither a profile nor a correction
     gains: list[float]  # for each of `POSE`
     head_gains: tuple[float, ...]
@@ -84,6 +86,8 @@ class Pipeline:
         (yaw, pitch, roll), gains = angles_between(head.rotation, now), setup.head_gains
         cells[_YAW], cells[_PITCH], cells[_ROLL] = yaw * gains[0], pitch * gains[1], roll * gains[2]
 
+        if setup.swapped:
+            pose[_MEASURED] = pose[_MIRROR_SLOTS] * _SWAP_SIGNS
         if setup.mirrored:
             pose[_MEASURED] = pose[_MIRROR_SLOTS] * _MIRROR_SIGNS
         derive(cells, setup.gains)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
@@ -48,6 +48,15 @@ class Corrections(State):
         """Correct rescaled channels in place, before they are filtered."""
 
 
+class Asking(NamedTuple):
+    """How to get frames from an app that sends only when it is asked."""
+
+    port: int  # the phone's
+    greeting: Callable[[int], bytes]  # given the port on which we listen
+    advice: str  # for when it does not answer
+    always: bool = False  # it stops unless it is asked again; others are asked while silent
+
+
 @dataclass(frozen=True)
 class Source:
     """A protocol, and how its faces are to be treated.
@@ -60,7 +69,9 @@ class Source:
     label: str  # for people
     decode: Callable[[bytes, Any], Sequence[Observation]]
     port: int | None = None  # its usual UDP port; None if it does not come by UDP
-    signature: bytes | None = None  # how its packets begin, to find them in a pcap on any port
+    signature: bytes | None = None  # a pattern for its packets, to find them in a pcap on any port
+    asking: Asking | None = None
+    unsure_sides: bool = False  # no maker states them, so guided calibration checks
     memory: type[State] | None = None  # for a protocol that spreads a face over several packets
     exact_clock: bool = False  # its stamps need not earn trust, and none is ever stale
     noisy: bool = False  # it is filtered as [smoothing.webcam] says, with the lips as a ratio

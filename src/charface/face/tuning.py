@@ -71,6 +71,12 @@ class Mirror(Model, extra="allow"):
         return self.performers.get(performer, dict(self).get(source, False))
 
 
+class SwapSides(Model, extra="allow"):
+    """The sources whose weights have left and right the wrong way round, by their names."""
+
+    __pydantic_extra__: dict[str, bool] = Field(init=False)
+
+
 class Gains(Model):
     brows: Gain = 1.0
     eyes: Gain = 1.0
@@ -134,6 +140,7 @@ class Tuning(Model):
     face: Annotated[str, AnyCase] = SCORES
     smoothing: Smoothing = Smoothing()
     mirror: Mirror = Mirror()
+    swap_sides: SwapSides = SwapSides()
     gains: Gains = Gains()
     derived: Derived = Derived()
     head: HeadGains = HeadGains()

@@ -15,8 +15,12 @@ import ifaddr
 from charface.edges import Input, clock
 from charface.engine.engine import Engine
 from charface.engine.events import SECOND, Event, Packet
+from charface.engine.performer import Performer
 from charface.errors import CharfaceError
 from charface.face.observation import BadPacket
+from charface.face.source import Source
+from charface.inputs.places import Place
+from charface.wire.messages import InputStatus
 
 MAX_DATAGRAM = 65535
 _WSAEACCES = 10013
@@ -30,18 +34,17 @@ _GATHER_FOR = SECOND // 250
 
 
 class UdpInput(Input):
-    """One port, on which one source's packets arrive. With `subnets`, only those may send."""
+    """One port, and the phones that are asked to send to it. With `subnets`, only those may."""
 
-    def __init__(
-        self, source: str, host: str, port: int, subnets: list[str], engine: Engine
-    ) -> None:
-        self.source, self._engine = source, engine
-        self._socket = listen(host, port)
+    def __init__(self, place: Place, subnets: list[str], engine: Engine) -> None:
+        self.source, self._engine, self._further = place.source, engine, place.further
+        self.phones = {(resolve(each.host, "--input"), each.port): each for each in place.phones}
+        self._socket = listen(place.host, place.port)
         self.host, self.port = self._socket.getsockname()
         self.addresses = reachable_at(self.host, self.port)
         self.waits_on, self.due = self._socket.fileno(), 0
         self._subnets = [ipaddress.IPv4Network(text) for text in subnets]
-        self._allows = functools.lru_cache(1024)(self._is_allowed)
+        self._identify = functools.lru_cache(1024)(self._who_is)
         self._crowded, self._received = False, 0
 
     def read(self) -> Iterator[Packet]:
@@ -51,36 +54,83 @@ class UdpInput(Input):
         self._received = clock()
         for _ in range(_PACKETS_AT_ONCE):
             try:
-                data, (sender, _) = self._socket.recvfrom(MAX_DATAGRAM)
+                data, address = self._socket.recvfrom(MAX_DATAGRAM)
+            except ConnectionResetError:  # Windows: a phone that we asked is not listening yet
+                continue
             except OSError:  # nothing more waits
                 return
-            packet = Packet(clock(), self.source, sender, data)
-            if self._allows(sender):
+            source, sender, allowed = self._identify(address)
+            packet = Packet(clock(), source, sender, data)
+            if allowed:
                 yield packet
             else:
                 fault = BadPacket("sender", "that address is not in network.allowed_senders")
                 self._engine.refuse(packet, fault)
 
     def tend(self, now: int) -> Iterable[Event]:
-        self.due, self._crowded = now + SECOND, len(self._engine.roster.sending()) >= _CROWD
+        sending = self._engine.roster.sending()
+        self.due, self._crowded = now + SECOND, len(sending) >= _CROWD
+        for address, (source, _, _) in self.phones.items():
+            if source.asking and (source.asking.always or not self._is_among(address, sending)):
+                with contextlib.suppress(OSError):  # no network yet: it is asked again
+                    self._socket.sendto(source.asking.greeting(self.port), address)
         return ()
+
+    def status(self) -> list[InputStatus]:
+        """A row for each phone that is asked, or else one for the port."""
+        sending, label = self._engine.roster.sending(), self.source.label
+        own = any(one.source is self.source and not one.origin for one in sending)
+        rows = [(self.source, "", own, f"In {label}, add the target {' or '.join(self.addresses)}")]
+        if self.phones:
+            rows = [
+                (source, f"{host}:{port}", self._is_among(at, sending), _unanswered(source, host))
+                for at, (source, host, port) in self.phones.items()
+            ]
+        return [
+            InputStatus(
+                source=source.name,
+                label=source.label,
+                addresses=self.addresses,
+                phone=phone or None,
+                advice=None if heard else advice,
+            )
+            for source, phone, heard, advice in rows
+        ]
 
     def close(self) -> None:
         self._socket.close()
 
-    def _is_allowed(self, sender: str) -> bool:
-        address = ipaddress.IPv4Address(sender)
-        return not self._subnets or any(address in subnet for subnet in self._subnets)
+    def _is_among(self, address: tuple[str, int], performers: list[Performer]) -> bool:
+        who = self._identify(address)[:2]
+        return any((one.source.name, one.sender) == who and not one.origin for one in performers)
+
+    def _who_is(self, address: tuple[str, int]) -> tuple[str, str, bool]:
+        """A sender's source and name, and whether it is allowed.
+
+        Its port changes when its app restarts, so it counts only where the address is not enough.
+        """
+        host, number = address[0], ipaddress.IPv4Address(address[0])
+        allowed = not self._subnets or any(number in subnet for subnet in self._subnets)
+        there = [phone for at, phone in self.phones.items() if at[0] == host]
+        if len(there) > 1 and address in self.phones:
+            return self.phones[address].source.name, f"{host}:{address[1]}", allowed
+        source = there[0].source if there else self.source
+        apart = self._further and source.name != "livelink"  # whose packets have ids
+        return source.name, f"{host} to {self.port}" if apart else host, allowed
 
 
-def split_url(text: str, flag: str) -> tuple[str, str, int | None]:
-    """Read KIND://[HOST][:PORT], as `flag` takes it."""
-    match = re.fullmatch(r"(\w+)://([\w.-]*)(?::([0-9]{1,5}))?/?", text.strip(), re.ASCII)
-    if not match or not 0 < int(match[3] or 1) < 65536:
-        raise CharfaceError(
-            f"{flag} takes KIND://HOST:PORT, with a port from 1 to 65535, not {text!r:.80}"
-        )
-    return match[1], match[2], int(match[3]) if match[3] else None
+def _unanswered(source: Source, host: str) -> str:
+    assert source.asking
+    return (
+        f"{source.label} at {host} does not answer. {source.asking.advice}, and check its address"
+    )
+
+
+def resolve(host: str, flag: str) -> str:
+    try:
+        return socket.gethostbyname(host)
+    except (OSError, UnicodeError):
+        raise CharfaceError(f"Cannot find the host {host!r:.80} of {flag}") from None
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -16,6 +16,7 @@ from charface.errors import CharfaceError
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.timeline import Track
+from charface.targets.mapping import parse_mapping
 from charface.webcam.job import WebcamSettings
 from charface.webcam.video import Video
 from charface.wire.messages import refusal, success
@@ -32,14 +33,19 @@ def bake(job: Document) -> Document:
         raise CharfaceError("A video cannot be uploaded. Copy it into the daemon's take folder.")
     tables: dict[Track, list[bytes]] = {}
     tracked: dict[Track, bytearray] = {}
+    mappings = [parse_mapping(text, "A mapping") for text in job.get("mappings", ())]
+    mapped: dict[Track, list[bytearray]] = {}
     frames = 0
     for track, curves in process(recording, options, everyone=True):
-        frames += len(curves.time)
+        frames += len(curves.time) * max(len(mappings), 1)
         if frames > MAX_FRAMES:
             raise CharfaceError(f"The take has over {MAX_FRAMES:,} frames, the limit for a bake")
         table = np.column_stack([curves.controls(track.controls), curves.head()])
         tables.setdefault(track, []).append(table.astype("<f4").tobytes())
         tracked.setdefault(track, bytearray()).extend(curves.tracked.tobytes())
+        others = mapped.setdefault(track, [bytearray() for _ in mappings])
+        for mapping, rows in zip(mappings, others, strict=True):
+            rows.extend(curves.mapped_by(mapping).controls(tuple(mapping.axes)).tobytes())
     start = min(track.first.time for track in tables)
     performers = [
         {
@@ -50,6 +56,7 @@ def bake(job: Document) -> Document:
             "timecode_second": track.timecode.second() if track.timecode.text() else 1,
             "tracked": tracked[track],
             "table": b"".join(table),
+            "mapped": mapped[track],
         }
         for track, table in sorted(tables.items(), key=lambda pair: pair[0].first.time)
     ]

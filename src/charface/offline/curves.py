@@ -11,6 +11,7 @@ from charface.errors import CharfaceError
 from charface.face.channels import HEAD, POSE
 from charface.geometry.arrays import Array, Floats
 from charface.geometry.rotations import quaternion
+from charface.targets.mapping import Mapping
 
 
 class Curves(NamedTuple):
@@ -38,6 +39,11 @@ class Curves(NamedTuple):
             extras = dict(zip(self.extras, poses[:, len(POSE) :].T, strict=True))
             tables.append(recipe.target.arrange(recipe.target.map(poses, extras), names))
         return np.concatenate(tables)
+
+    def mapped_by(self, mapping: Mapping) -> Self:
+        """The same poses and gains, for another character."""
+        swapped = {recipe: recipe.mapped_by(mapping) for recipe in set(self.recipe)}
+        return self._replace(recipe=np.array([swapped[recipe] for recipe in self.recipe]))
 
     def channels(self) -> Floats:
         """The 61 channels of a phone, (n, 61), with their gains."""

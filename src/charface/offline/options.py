@@ -72,8 +72,7 @@ class ProcessOptions:
         """The recipe to use where a recording has `recipe`."""
         chosen, offline = self.present if self.replace else recipe, self.smoothing == "offline"
         if self.rig:
-            fitted = fit_mapping(chosen.mapping, self.rig).mapping
-            chosen = Recipe(chosen.tuning, fitted, chosen.profiles.values(), chosen.profile)
+            chosen = chosen.mapped_by(fit_mapping(chosen.mapping, self.rig).mapping)
         changes: Document = {"face": self.face} if self.face else {}
         if self.smoothing:
             changes["smoothing"] = {"mode": "off" if offline else self.smoothing}

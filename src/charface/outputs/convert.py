@@ -1,20 +1,24 @@
 """Converts recordings to files: it names them, guards what they would replace, and writes them."""
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from charface.documents import look_up
 from charface.errors import CharfaceError
+from charface.offline.curves import Curves
 from charface.offline.options import ProcessOptions
 from charface.offline.process import ChoosePerformer, process
+from charface.offline.timeline import Track
 from charface.outputs.table import FORMATS
 from charface.overwriting import Destination
 from charface.takes.names import safe_slate
 from charface.takes.recordings import Recording
+from charface.targets.mapping import Mapping
 
 Reading = Callable[[Path], contextlib.AbstractContextManager[Recording]]
 
@@ -32,6 +36,7 @@ class Conversion:
     options: ProcessOptions
     performer: str | None = None
     force: bool = False
+    target: Mapping | None = None  # None is the recording's own
 
     def run(self, reading: Reading) -> Iterator[Written | Exception]:
         """Convert each input, and go on past any that fails. `reading` opens one.
@@ -52,7 +57,8 @@ class Conversion:
                         Destination(path, inputs, self.force).writing() as partial,
                         partial.open("w", encoding="utf-8", newline="") as file,
                     ):
-                        rows = write(process(recording, self.options, name), file)
+                        stretches = process(recording, self.options, name)
+                        rows = write(itertools.starmap(self._for_target, stretches), file)
                 yield Written(path, rows)
             except (CharfaceError, OSError) as error:
                 if isinstance(error, ChoosePerformer) and into_folder and name is None:
@@ -62,6 +68,13 @@ class Conversion:
                     ]
                 else:
                     yield error
+
+    def _for_target(self, track: Track, curves: Curves) -> tuple[Track, Curves]:
+        """It is mapped last, since the solver needs the face board's mapping to work with."""
+        if self.target is None:
+            return track, curves
+        first = track.first._replace(recipe=track.first.recipe.mapped_by(self.target))
+        return replace(track, first=first), curves.mapped_by(self.target)
 
 
 def _files_in(folder: Path, inputs: list[Path]) -> list[Path]:

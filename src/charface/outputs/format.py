@@ -1,14 +1,20 @@
 """All that charface needs to know of one kind of output. `table.py` lists them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TextIO
 
 from charface.engine.pose import Pose
 from charface.offline.process import Stretches
+
+Encode = Callable[[Pose], Iterable[bytes]]
 
 
 class Format(NamedTuple):
     """How finished faces are written to a file, sent to another program, or both."""
 
     write: Callable[[Stretches, TextIO], int] | None = None  # for --format; gives the rows written
-    encode: Callable[[Pose], Iterable[bytes]] | None = None  # for --output: a pose's UDP packets
+    encode: Encode | None = None  # for --output: a pose's UDP packets
+    # Each option of its URL, with its choices. `encode` takes them as keywords.
+    options: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    one_face: bool = False  # its packets do not say whose face they carry

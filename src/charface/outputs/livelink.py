@@ -16,6 +16,7 @@ from charface.takes.tables.columns import APP_NAMES
 
 # Unreal and Faceit expect this, and fractions of a frame let it carry any rate.
 _TIMECODE_BASE = 60
+_LONGEST_NAME = 100  # characters; Unreal reads about 774 bytes of a packet
 
 
 def _timecode(seconds: float) -> Timecode:
@@ -44,9 +45,8 @@ def _device(performer: str) -> bytes:
 def _encode(pose: Pose) -> Iterator[bytes]:
     """Each performer is a phone of their own, whose timecode is the daemon's clock."""
     device, timecode = _device(pose.performer), _timecode(pose.time / SECOND % 86400)
-    yield encode(
-        Observation(device, pose.performer, pose.recipe.with_gains(pose.channels), timecode)
-    )
+    name = pose.performer[:_LONGEST_NAME]
+    yield encode(Observation(device, name, pose.recipe.with_gains(pose.channels), timecode))
 
 
 FORMAT = Format(write=_write, encode=_encode)

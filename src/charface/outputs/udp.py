@@ -1,5 +1,6 @@
 """Sends finished faces to another program by UDP."""
 
+import functools
 import socket
 
 from charface.documents import look_up
@@ -7,40 +8,56 @@ from charface.edges import Output, Problem, clock
 from charface.engine.events import NEVER, SECOND, Event
 from charface.engine.pose import Pose
 from charface.errors import CharfaceError, printable
-from charface.inputs.udp import split_url
+from charface.inputs.places import split_url
+from charface.inputs.udp import resolve
 from charface.outputs.table import FORMATS
 
 _PROBLEM_SHOWN_FOR = 3 * SECOND
+_HAND_OVER_AFTER = 2 * SECOND
 
 
 class UdpOutput(Output):
     """An absent or slow receiver delays nothing: packets that cannot go at once are dropped."""
 
     def __init__(self, url: str) -> None:
-        """`url` is FORMAT://HOST:PORT."""
-        name, host, port = split_url(url, "--output")
-        senders = {key: row.encode for key, row in FORMATS.items() if row.encode}
-        self._url, self._encode = printable(url), look_up(senders, name, "output")
+        """`url` is FORMAT://HOST:PORT, and perhaps options."""
+        name, host, port, options = parts = split_url(url, "--output")
+        row = look_up({key: row for key, row in FORMATS.items() if row.encode}, name, "output")
+        parts.check_options(["performer", *row.options])
+        self._url, self._performer = printable(url), options.pop("performer", None)
+        self._follows_one, self._heard = row.one_face and not self._performer, 0
+        chosen = {
+            key: look_up({choice: choice for choice in row.options[key]}, value, f"{key} option")
+            for key, value in options.items()
+        }
+        assert row.encode
+        self._encode = functools.partial(row.encode, **chosen)
         if not (host and port):
             raise CharfaceError(
                 f"--output needs the receiver's host and port, as in {name}://127.0.0.1:11112"
             )
-        try:
-            self.address = socket.gethostbyname(host), port
-        except (OSError, UnicodeError):
-            raise CharfaceError(f"Cannot find the host of --output {url}") from None
+        self.address = resolve(host, "--output"), port
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._problem: list[Problem] = []
 
     def send(self, event: Event | None, poses: list[Pose]) -> None:
         try:
-            for pose in poses:
+            for pose in filter(self._is_wanted, poses):
                 for data in self._encode(pose):
                     self._socket.sendto(data, self.address)
         except OSError as error:
             self._problem = [Problem("output", f"Cannot send to {self._url}: {error.strerror}")]
             self.due = clock() + _PROBLEM_SHOWN_FOR
+
+    def _is_wanted(self, pose: Pose) -> bool:
+        """A format with room for one face follows the first, until that has been lost a while."""
+        if self._follows_one and pose.tracked:
+            if self._performer is None or pose.time > self._heard + _HAND_OVER_AFTER:
+                self._performer = pose.performer
+            if self._performer == pose.performer:
+                self._heard = pose.time
+        return self._performer in (None, pose.performer)
 
     def tend(self, now: int) -> None:
         self._problem, self.due = [], NEVER

@@ -1,6 +1,7 @@
 """A pcap or pcapng file, read as the packets in it that were meant for us."""
 
 import ipaddress
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,9 @@ _LINK_LAYERS = {
 _DAMAGE = (dpkt.Error, struct.error, ValueError, IndexError, OverflowError, MemoryError)
 
 
+Fragments = dict[tuple[bytes, int], dict[int, bytes]]  # by sender and id, then by offset
+
+
 class Pcap:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -34,6 +38,7 @@ class Pcap:
     def events(self) -> Iterator[Packet]:
         self.warnings = []
         size, count, latest = self.path.stat().st_size, 0, 0
+        fragments: Fragments = {}
         with self.path.open("rb") as file:
             frames = self._open(file)
             parse = _LINK_LAYERS[frames.datalink()]
@@ -42,7 +47,7 @@ class Pcap:
                     if count % 256 == 0:
                         self.progress = file.tell() / size
                     latest = max(latest, round(seconds * SECOND))  # the wall clock may step back
-                    if packet := self._packet(parse, frame, latest):
+                    if packet := self._packet(parse, frame, latest, fragments):
                         yield packet
             except _DAMAGE:
                 self.warnings.append(f"it is cut or damaged: all after packet {count} is missing")
@@ -59,13 +64,15 @@ class Pcap:
             )
         return frames
 
-    def _packet(self, parse: Any, frame: bytes, time: int) -> Packet | None:
+    def _packet(self, parse: Any, frame: bytes, time: int, fragments: Fragments) -> Packet | None:
         try:
             layer = parse(frame)
         except _DAMAGE:
             return None
         ip = layer if isinstance(layer, dpkt.ip.IP) else layer.data
         udp = getattr(ip, "data", None)
+        if isinstance(ip, dpkt.ip.IP) and ip.p == dpkt.ip.IP_PROTO_UDP and (ip.mf or ip.offset):
+            udp = _joined(ip, fragments)
         if not isinstance(udp, dpkt.udp.UDP):
             return None
         payload = bytes(udp.data)[: max(udp.ulen - 8, 0)]
@@ -77,7 +84,23 @@ class Pcap:
         return Packet(time, source, str(ipaddress.ip_address(ip.src)), payload)
 
 
+def _joined(ip: Any, fragments: Fragments) -> Any:
+    """The datagram that this fragment completes, if it does. VTube Studio's take two."""
+    pieces = fragments.setdefault((ip.src, ip.id), {})
+    pieces[ip.offset] = bytes(ip.data)
+    whole = b"".join(piece for _, piece in sorted(pieces.items()))
+    if 0 in pieces and 8 <= int.from_bytes(whole[4:6]) <= len(whole):
+        del fragments[ip.src, ip.id]
+        return dpkt.udp.UDP(whole)
+    if len(fragments) > 100 or len(pieces) > 50:
+        del fragments[next(iter(fragments))]
+    return None
+
+
 def _source_of(payload: bytes, port: int) -> str | None:
-    """The source whose packets begin like this, or else whose usual port this is."""
-    signed = (s.name for s in SOURCES.values() if s.signature and payload.startswith(s.signature))
-    return next(signed, None) or next((s.name for s in SOURCES.values() if s.port == port), None)
+    """The source whose packets are like this, or else whose usual port this is."""
+    signed = [
+        s for s in SOURCES.values() if s.signature and re.match(s.signature, payload, re.DOTALL)
+    ]
+    usual = [source for source in signed or SOURCES.values() if source.port == port]
+    return next((source.name for source in usual + signed), None)

@@ -1,43 +1,71 @@
 """The mapping file: which of a character's controls each channel pushes, and how far."""
 
+import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_serializer, model_validator
 
-from charface.documents import Model, known_name, read_json, require_version, validate
+from charface.documents import (
+    AnyCase,
+    Document,
+    Model,
+    known_name,
+    parse_json,
+    read_text,
+    require_version,
+    validate,
+)
 from charface.errors import nearest
 from charface.face.channels import DERIVED
+from charface.face.speech import SPEECH
 from charface.face.tuning import WeightName
 
-MAPPING_VERSION = 1
+MAPPING_VERSION = 2
 AXIS_NAME = r"\w[\w. -]*\.t[xyz]"
+BONE_AXIS = r"(.+)\.([tr])([xyz])"  # from version 2 on, any other name is a shape key's
 
 
 Number = Annotated[float, Field(ge=-100, le=100)]
 Axes = dict[str, tuple[Number, Number]]
 DerivedName = Annotated[
-    str, AfterValidator(lambda name: known_name(name, DERIVED, "derived channel"))
+    str, AfterValidator(lambda name: known_name(name, DERIVED + SPEECH, "derived channel"))
 ]
 
 
 class Mapping(Model):
     """A mapping, as its file holds it. docs/settings.md describes that."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     credit: list[str] = Field(default_factory=list)
     channels: dict[WeightName, dict[str, Number]]
     derived: dict[DerivedName, dict[str, Number]] = Field(default_factory=dict)
     constants: dict[str, Number] = Field(default_factory=dict)
     axes: Annotated[Axes, Field(min_length=1, max_length=1000)]
     solver_axes: Axes = Field(default_factory=dict, max_length=1000)  # streamed while it is on
+    blend: Annotated[Literal["soft", "sum"], AnyCase] | None = None  # in place of the setting
+    head: Annotated[list[str], Field(max_length=8)] | None = None  # bones that share its turn
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: Callable[[Self], Document]) -> Document:
+        """Released readers refuse a take for one key that they do not know."""
+        return {key: value for key, value in dump(self).items() if value is not None}
 
     @model_validator(mode="after")
     def _check_axes(self) -> Self:
+        newer = self.blend or self.head is not None or not self.derived.keys().isdisjoint(SPEECH)
+        if self.version == 1 and newer:
+            raise ValueError('blend, head and the speech channels need "version": 2')
         for axis, (low, high) in (self.axes | self.solver_axes).items():
-            if not re.fullmatch(AXIS_NAME, axis):
-                raise ValueError(f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz")
+            if self.version == 1 and not re.fullmatch(AXIS_NAME, axis):
+                raise ValueError(
+                    f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz. Shape keys and "
+                    'rotations need "version": 2'
+                )
+            if not (0 < len(axis) <= 600 and axis.isprintable()):
+                raise ValueError(f"axes: {axis!r:.60} is no shape key's or bone's name")
             if 0 < abs(low) < 1e-6 or 0 < abs(high) < 1e-6:
                 raise ValueError(f"axes: the range of {axis!r} must end at 0, or further from it")
             if low >= high:
@@ -53,6 +81,15 @@ class Mapping(Model):
 
 
 def load_mapping(path: Path) -> Mapping:
-    document = read_json(path)
-    require_version(document, MAPPING_VERSION, path)
-    return validate(Mapping, document, path)
+    return parse_mapping(read_text(path), path)
+
+
+def parse_mapping(text: str, origin: object) -> Mapping:
+    document = parse_json(text, origin)
+    require_version(document, MAPPING_VERSION, origin)
+    return validate(Mapping, document, origin)
+
+
+def mapping_text(mapping: Mapping) -> str:
+    document = mapping.model_dump(exclude={"solver_axes"})
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"

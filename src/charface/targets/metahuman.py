@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import json
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -78,7 +77,8 @@ def fit_mapping(mapping: Mapping, rig: Rig) -> Fitted:
         return fitted
 
     document: Document = {
-        "version": 1,
+        "version": mapping.version,
+        "blend": mapping.blend,
         "credit": mapping.credit,
         "channels": {name: fit(weights) for name, weights in mapping.channels.items()},
         "derived": {name: fit(weights) for name, weights in mapping.derived.items()},
@@ -126,12 +126,6 @@ def build_mapping(poses: Path, rig: Rig, shipped: Mapping) -> tuple[Mapping, lis
         for why, counts in dropped.items()
     ]
     return _with_axes(rest | {"channels": channels}, rig), report
-
-
-def mapping_text(mapping: Mapping) -> str:
-    return (
-        json.dumps(mapping.model_dump(exclude={"solver_axes"}), indent=2, ensure_ascii=False) + "\n"
-    )
 
 
 def _read_poses(path: Path) -> dict[str, dict[str, float]]:

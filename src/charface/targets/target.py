@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from charface.face.channels import SLOT
+from charface.face.channels import POSE, SLOT
+from charface.face.speech import SPEECH, speech
 from charface.face.tuning import SOLVER, Tuning
 from charface.geometry.arrays import Array, Floats
 from charface.targets.mapping import Mapping
 from charface.targets.metahuman import axis_region
 
+_SLOT = {name: slot for slot, name in enumerate(POSE + SPEECH)}
 _WIRE_FLOAT: np.dtype[np.float32] = np.dtype("<f4")
 
 
@@ -24,7 +26,7 @@ class Target:
     def __init__(self, mapping: Mapping, tuning: Tuning) -> None:
         self.axes = axes = mapping.axes | (mapping.solver_axes if tuning.face == SOLVER else {})
         self.controls = tuple(axes)
-        count, soft = len(axes), tuning.blend == "soft"
+        count, soft = len(axes), (mapping.blend or tuning.blend) == "soft"
         self._low, self._high = np.array(list(axes.values())).T.copy()
         # An axis that only goes one way can still be pushed back toward zero.
         up = np.where(self._high > 0, self._high, 1.0)
@@ -39,13 +41,16 @@ class Target:
         columns: list[list[tuple[int, float]]] = [[] for _ in range(2 * count)]
         for channel, weights in (mapping.channels | mapping.derived).items():
             for axis, weight in weights.items():
-                push = SLOT[channel], weight * tuning.gain(channel)
+                gain = tuning.gain(channel) if channel in SLOT else 1.0
+                push = _SLOT[channel], weight * gain
                 columns[places[axis] + count * (weight < 0)].append(push)
         shape = (max(1, *map(len, columns)), 2 * count)
         slots, shares = np.zeros(shape, np.intp), np.zeros(shape)
         for column, pushes in enumerate(columns):
             for row, (slot, weight) in enumerate(pushes):
                 slots[row, column], shares[row, column] = slot, weight / self._travel[column]
+        speaks = not mapping.derived.keys().isdisjoint(SPEECH)
+        self._speech_gains = np.array([*map(tuning.gain, POSE)]) if speaks else None
         self._rows = list(zip(slots, shares, strict=True))
         self._can_overshoot = soft and bool(shares.max() > 1)
 
@@ -55,6 +60,9 @@ class Target:
         `channels` is (..., 68), before gains. Each of the `extras` is a number, or one a row.
         """
         total, single = None, channels.ndim == 1
+        if self._speech_gains is not None:
+            channels = channels[..., : len(POSE)]
+            channels = np.concatenate([channels, speech(channels * self._speech_gains)], axis=-1)
         for slots, shares in self._rows:
             push = channels[slots] if single else channels.take(slots, -1)  # each is the faster
             push *= shares

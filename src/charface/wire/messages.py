@@ -11,6 +11,7 @@ STATUS_TOPIC = b"status"
 # Released clients subscribe by prefix, so no other topic may begin like those two.
 DETAIL_TOPIC = b"detail"
 PICTURE_TOPIC = b"picture"
+SHAPES_TOPIC = b"shapes"
 
 
 class PerformerStatus(TypedDict):
@@ -25,6 +26,15 @@ class PerformerStatus(TypedDict):
     rate: float  # packets a second
     packets: int
     lost: int
+    absent: list[str]  # weights that their app does not send
+
+
+class InputStatus(TypedDict):
+    source: str
+    label: str
+    addresses: list[str]  # each address:port at which it listens
+    phone: str | None  # the address:port that it asks to send
+    advice: str | None  # what to do, while nobody sends
 
 
 class RecordingStatus(TypedDict):
@@ -41,6 +51,7 @@ class Status(TypedDict):
     ranges: list[tuple[float, float]]
     performers: list[PerformerStatus]
     livelink: list[str]  # each address:port that a phone can send to
+    inputs: list[InputStatus]
     dropped: dict[str, int]
     recording: RecordingStatus | None
     problems: list[str]

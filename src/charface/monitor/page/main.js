@@ -30,6 +30,8 @@ function showPerformers(everyone) {
     const face = { tracking: "face found" }[one.state] ?? one.state;
     const facts = [source, `${one.rate.toFixed(0)} Hz`, `${loss}% lost`, face, one.calibrated ? "calibrated" : "no profile"];
     if (one.solving) facts.push("solving");
+    if (one.absent?.length) facts.push(`${one.absent.length} channels absent`);
+    card.title = one.absent?.length ? `Its app does not send ${one.absent.join(", ")}` : "";
     setText(card.firstChild, one.name.slice(0, 60));
     setText(card.lastChild, facts.join(" · "));
     card.lastChild.className = one.state === "tracking" ? "quiet" : "quiet bad";
@@ -58,7 +60,8 @@ function show(state) {
   if (!performer()) chosen = everyone[0]?.name ?? "";
   setText($("link"), status ? "Daemon connected" : "No daemon");
   $("link").classList.toggle("on", Boolean(status));
-  showProblems(status?.problems ?? [state.fault]);
+  const unanswered = status?.inputs?.filter((row) => row.phone && row.advice).map((row) => row.advice) ?? [];
+  showProblems(status ? [...status.problems, ...unanswered] : [state.fault]);
   showPerformers(everyone);
   showReadings(performer() && state.readings, channel);
   showCalibration(state.calibration);

@@ -45,6 +45,7 @@ export async function loadTuning(performer, channel) {
   const regions = Object.keys(settings.gains).filter((name) => name !== "channels");
   $("tuning").replaceChildren(
     toggle("Mirror", mirror, true, false, read(mirror) ?? settings.mirror[source]),
+    toggle("Swap left and right, but not the head", ["swap_sides", source]),
     ...(source === "webcam" ? [toggle("Solve from landmarks", ["solve", "enabled"]), make("p", { className: "quiet" }, "Uncalibrated, rest your face as you switch it on.")] : []),
     group("Gains", true, ...regions.map((name) => slider(capital(name), ["gains", name]))),
     group("Derived controls", true, ...Object.keys(settings.derived).map((name) => slider(capital(name), ["derived", name]))),

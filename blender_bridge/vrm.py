@@ -1,0 +1,51 @@
+"""Keeps what a VRM says of its shape keys, which Blender's glTF importer drops, for the daemon."""
+
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+_KEPT = "charface_vrm"  # a custom property of meshes
+
+
+class glTF2ImportUserExtension:
+    """The importer looks for this name in every add-on."""
+
+    def gather_import_mesh_after_hook(self, source: Any, mesh: Any, gltf: Any) -> None:
+        if mesh.shape_keys and {"VRM", "VRMC_vrm"}.intersection(gltf.data.extensions or ()):
+            own = {"mesh": gltf.data.meshes.index(source), "keys": source.shapekey_names}
+            mesh[_KEPT] = json.dumps(_excerpt(gltf.data.to_dict()) | own)
+
+
+def _excerpt(document: Any) -> dict[str, Any]:
+    older, newer = (document.get("extensions", {}).get(key, {}) for key in ("VRM", "VRMC_vrm"))
+    firsts = [mesh["primitives"][0] for mesh in document.get("meshes", ())]
+    return {
+        "expressions": older.get("blendShapeMaster") or newer.get("expressions", {}),
+        "nodes": [node.get("mesh") for node in document.get("nodes", ())],
+        "meshes": [(len(each.get("targets") or ()), each.get("extras")) for each in firsts],
+    }
+
+
+def read_excerpt(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        try:
+            (size,) = struct.unpack("<12xI4x", file.read(20))
+            return _excerpt(json.loads(file.read(min(size, 2**25))))
+        except (ValueError, LookupError, TypeError, AttributeError, struct.error):
+            raise ValueError("it is damaged, or no VRM") from None
+
+
+def notes(mesh: Any, root: Any) -> dict[str, Any]:
+    """What the import left on a mesh, or else the presets that the VRM add-on has for it."""
+    if _KEPT in mesh.data:
+        return {"vrm": json.loads(mesh.data[_KEPT])}
+    presets: dict[str, Any] = {}
+    if add_on := getattr(root.data, "vrm_addon_extension", None):
+        groups = add_on.vrm0.blend_shape_master.blend_shape_groups
+        binds = [(group.preset_name, b.mesh, b) for group in groups for b in group.binds]
+        for name, each in add_on.vrm1.expressions.preset.name_to_expression_dict().items():
+            binds += [(name, bind.node, bind) for bind in each.morph_target_binds]
+        for name, _, bind in (each for each in binds if each[1].mesh_object_name == mesh.name):
+            presets.setdefault(name, {})[bind.index] = bind.weight
+    return {"presets": presets}

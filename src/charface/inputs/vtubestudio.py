@@ -1,0 +1,75 @@
+"""VTube Studio's JSON datagrams, which MeowFace sends too. docs/apps.md describes them."""
+
+import functools
+import json
+from typing import Any
+
+from charface.face.channels import SLOT, WEIGHTS, opposite
+from charface.face.observation import BadPacket, Observation
+from charface.face.source import Asking, Source
+from charface.inputs import arkit
+
+MAX_BYTES = 16_384
+_TO_CHANNELS = arkit.conversion(1, swapped=True)
+_BROW = SLOT["BrowInnerUp"]
+_parse = json.JSONDecoder().decode
+
+
+def decode(data: bytes, label: str) -> tuple[Observation, ...]:
+    arkit.check_size(data, MAX_BYTES)
+    try:
+        message = _parse(data.decode())
+        if "messageType" in message:  # a request, as in a pcap
+            return ()
+        return (_observation(message, "MeowFace" if "VNyanPos" in message else label),)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        raise BadPacket("junk", f"it is not {label} data") from None
+
+
+def _observation(message: dict[str, Any], label: str) -> Observation:
+    stamp = message.get("Timestamp")
+    stamp = stamp / 1000 if isinstance(stamp, int | float) and 0 < stamp < 1e15 else None
+    if message.get("FaceFound") is False:
+        return Observation(b"", label, None, stamp=stamp)
+    row, slots, given, others = [0.0] * arkit.WIDTH, arkit.SLOTS, 0, {}
+    for shape in message["BlendShapes"]:
+        name = shape["k"]
+        if (slot := slots.get(name)) is None and (slot := slots.get(name.lower())) is None:
+            others[name.lower()] = shape["v"]
+        else:
+            row[slot] = shape["v"]
+            given |= 1 << slot
+    if not given:
+        return Observation(b"", label, None, stamp=stamp)
+    if halves := [value for name, value in others.items() if name.startswith("browinnerup")]:
+        row[_BROW], given = row[_BROW] or sum(halves) / len(halves), given | 1 << _BROW
+    if turn := message.get("Rotation"):
+        row[arkit.YAW :] = turn["x"], turn["y"], turn["z"]
+    channels = arkit.converted(row, _TO_CHANNELS)
+    return Observation(b"", label, channels, stamp=stamp, absent=_absent(given))
+
+
+@functools.lru_cache(16)
+def _absent(given: int) -> tuple[str, ...]:
+    return tuple(name for name in WEIGHTS if not given >> SLOT[opposite(name)] & 1)
+
+
+def _request(port: int) -> bytes:
+    request = {"messageType": "iOSTrackingDataRequest", "time": 5, "sentBy": "charface"}
+    return json.dumps(request | {"ports": [port]}, separators=(",", ":")).encode()
+
+
+def _source(label: str, port: int, advice: str) -> Source:
+    return Source(
+        label.lower().replace(" ", ""),
+        label,
+        lambda data, _: decode(data, label),
+        port=port,
+        signature=rb'\{.*"BlendShapes"',
+        asking=Asking(21412, _request, advice, always=True),
+        unsure_sides=True,
+    )
+
+
+VTUBE_STUDIO = _source("VTube Studio", 21413, "In the app, turn on '3rd Party PC Clients'")
+MEOWFACE = _source("MeowFace", 12345, "Keep the app open, and in front")

@@ -1,0 +1,83 @@
+"""The format "vmc": the finished face as the VMC protocol's OSC bundles, for avatar viewers."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
+from pythonosc.osc_message_builder import build_msg
+
+from charface.engine.events import SECOND
+from charface.engine.pose import Pose
+from charface.face.channels import WEIGHTS
+from charface.face.speech import SPEECH, speech
+from charface.geometry.arrays import Array, Indices
+from charface.geometry.rotations import quaternion_root
+from charface.outputs.format import Format
+
+_LARGEST_BUNDLE = 1400  # bytes: within one Ethernet frame
+_MARK = 12345.678  # holds a float's place, until a pose fills it
+_ROW = {name: at for at, name in enumerate((*WEIGHTS, *SPEECH))}
+# A preset's name in VRM 0 and VRM 1, and what it is the mean of.
+_PRESETS = [
+    ("A", "aa", "VisemeAA"),
+    ("I", "ih", "VisemeIH"),
+    ("U", "ou", "VisemeOU"),
+    ("E", "ee", "VisemeEE"),
+    ("O", "oh", "VisemeOH"),
+    ("Blink_L", "blinkLeft", "EyeBlinkLeft"),
+    ("Blink_R", "blinkRight", "EyeBlinkRight"),
+    ("LookUp", "lookUp", "EyeLookUpLeft EyeLookUpRight"),
+    ("LookDown", "lookDown", "EyeLookDownLeft EyeLookDownRight"),
+    ("LookLeft", "lookLeft", "EyeLookOutLeft EyeLookInRight"),
+    ("LookRight", "lookRight", "EyeLookInLeft EyeLookOutRight"),
+]
+_TO_PRESETS = np.array([[name in row[2].split() for name in _ROW] for row in _PRESETS], float)
+_TO_PRESETS /= _TO_PRESETS.sum(axis=1, keepdims=True)
+# Some viewers move a bone to its position, so zeros would shorten the neck. These are guesses.
+_POSITIONS = {"Neck": (0.0, 0.12, -0.02), "Head": (0.0, 0.07, 0.01)}
+
+
+@functools.cache
+def _bundles(shapes: str, case: str, vrm: str, tracked: bool) -> tuple[Array, Indices, list[int]]:
+    """All of a frame's bundles as a row of words, the places of its floats, and their ends."""
+    names = [] if shapes == "presets" else list(WEIGHTS)
+    names = [name[0].lower() + name[1:] if case == "lower" else name for name in names]
+    names += [] if shapes == "arkit" else [row[int(vrm)] for row in _PRESETS]
+    messages = [build_msg("/VMC/Ext/OK", [1, 3, 0, int(tracked)]), build_msg("/VMC/Ext/T", [_MARK])]
+    for bone, place in _POSITIONS.items():
+        messages.append(build_msg("/VMC/Ext/Bone/Pos", [bone, *place, *[_MARK] * 4]))
+    messages += [build_msg("/VMC/Ext/Blend/Val", [name, _MARK]) for name in names]
+    builders, size = [OscBundleBuilder(IMMEDIATELY)], 16
+    for message in [*messages, build_msg("/VMC/Ext/Blend/Apply", [])]:
+        if (size := size + 4 + message.size) > _LARGEST_BUNDLE:
+            builders, size = [*builders, OscBundleBuilder(IMMEDIATELY)], 20 + message.size
+        builders[-1].add_content(message)
+    bundles = [builder.build().dgram for builder in builders]
+    words = np.frombuffer(b"".join(bundles), ">f4")
+    places = np.flatnonzero(words.view(">u4") == np.array(_MARK, ">f4").view(">u4"))
+    return words, places, np.cumsum([0, *map(len, bundles)]).tolist()
+
+
+def _encode(
+    pose: Pose, shapes: str = "both", case: str = "upper", vrm: str = "0"
+) -> Iterator[bytes]:
+    words, places, ends = _bundles(shapes, case, vrm, pose.tracked)
+    gained = (pose.channels * pose.recipe.gains).clip(0, 1)
+    weights = gained[: len(WEIGHTS)]
+    w, x, y, z = quaternion_root(pose.head, len(_POSITIONS))
+    floats = [[pose.time / SECOND % 86400], [x, -z, y, w] * len(_POSITIONS)]
+    floats += [] if shapes == "presets" else [weights.tolist()]
+    floats += [] if shapes == "arkit" else [_TO_PRESETS.dot([*weights, *speech(gained)]).tolist()]
+    words = words.copy()
+    words[places] = [value for part in floats for value in part]
+    data = words.tobytes()
+    return (data[start:end] for start, end in itertools.pairwise(ends))
+
+
+FORMAT = Format(
+    encode=_encode,
+    options={"shapes": ("both", "arkit", "presets"), "case": ("upper", "lower"), "vrm": ("0", "1")},
+    one_face=True,
+)

@@ -1,0 +1,299 @@
+"""From what a client says of a character to its mapping, and a plan for writing its values."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from charface.documents import Document, Model, validate
+from charface.face.channels import SIDES, WEIGHTS, opposite, region
+from charface.geometry.arrays import Floats
+from charface.geometry.rotations import unit
+from charface.targets.bones import Armature, Bone, FaceBones, facing
+from charface.targets.keys import Key, Match, Presets, match_keys
+from charface.targets.mapping import BONE_AXIS, Mapping, mapping_text, parse_mapping
+from charface.targets.names import arkit_name, words
+from charface.targets.vrm import names_and_presets
+
+_EYE_TURN = 0.55  # radians for a weight of 1, a little under a person's
+_DRAWN_EYE_TURN = 0.2  # a VRM's iris is a flat disc, which leaves the eye if it turns as far
+_JAW_DROP, _JAW_SWING = 0.45, 0.1
+_CARRIED = 0.05  # of a key's motion: with less on a bone's flesh, it leaves that to the bone
+_VISEME_KEYS = [f"viseme_{name}" for name in ("aa", "E", "I", "O", "U", "PP")]
+_VISEME_KEYS += ["eyeBlinkLeft", "eyeBlinkRight"]
+
+Name = Annotated[str, Field(max_length=300)]
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Point = tuple[Number, Number, Number]
+Sums = tuple[float, float, float, float, float]
+Pushes = dict[str, dict[str, float]]  # by control, then by channel
+
+
+class Mesh(Model, extra="ignore"):
+    keys: Annotated[list[Name], Field(max_length=2000)]
+    vrm: Document | None = None
+    presets: dict[Name, dict[Name, Annotated[float, Field(ge=0, le=1)]]] = Field(
+        default_factory=dict
+    )
+
+
+class Description(Model, extra="ignore"):
+    """docs/protocol.md gives each field."""
+
+    meshes: Annotated[dict[Name, Mesh], Field(max_length=200)] = Field(default_factory=dict)
+    bones: Annotated[list[tuple[Name, Name | None, Point]], Field(max_length=4000)] = Field(
+        default_factory=list
+    )
+    upright: tuple[Point, Point, Point] = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+    motions: list[tuple[Name, Name | None, Sums]] = Field(default_factory=list)
+    vrm: Document | None = None
+    mapping: str | None = None
+    mapping_name: Name = "The mapping"
+
+    def motion(self, key: str | None, bone: str | None = None) -> Sums:
+        """The client's answer to one of a plan's questions."""
+        return next((each[2] for each in self.motions if each[:2] == (key, bone)), (0,) * 5)
+
+    def place(self, key: str | None) -> Floats | None:
+        """The middle of what a key moves."""
+        _, far, *moment = self.motion(key)
+        return np.array(moment) / far if far > 1e-12 else None
+
+
+class Plan(NamedTuple):
+    mapping: Mapping | None  # None if nothing of the face can move
+    reply: Document
+
+
+def plan_for(character: Description) -> Plan:
+    armature, (names, presets) = (
+        Armature([Bone(*each) for each in character.bones]),
+        _keys(character),
+    )
+    match, bones = match_keys(names, presets), armature.face_bones()
+    probes = _probes(match)
+    axes = _axes(character, armature, bones, probes)
+    notes = []
+    if character.mapping is not None:
+        mapping: Mapping | None = parse_mapping(character.mapping, character.mapping_name)
+    else:
+        if _is_named_in_a_mirror(character, probes, axes, armature):
+            swapped = {
+                key: {opposite(c): w for c, w in p.items()} for key, p in match.pushes.items()
+            }
+            match, notes = match._replace(pushes=swapped), ["its Left is its right"]
+        turns = _bone_turns(character, match, bones, drawn=bool(presets) or _is_vroid(names))
+        mapping = _mapping(_named(match, names) | turns, bones.head)
+        parts = ["jaw" if axis[:-3] == bones.jaw else "eyes" for axis in turns]
+        notes += [f"{' and '.join(dict.fromkeys(parts))} by bones"] * bool(turns)
+    keys, moves, turned, missing = _placed(list(mapping.axes) if mapping else [], character)
+    if mapping and character.mapping is not None:
+        found = (
+            f"{character.mapping_name}, {len(mapping.axes) - len(missing)} of {len(mapping.axes)}"
+        )
+    else:
+        found, missing = _describe(match)
+    where = f" on {len(keys)} mesh{'es' * (len(keys) > 1)}" * bool(keys)
+    more = f" and {len(missing) - 3} more" * (len(missing) > 3)
+    lacking = [f"no {', '.join(missing[:3])}{more}"] * bool(missing)
+    head = bones.head if mapping is None or mapping.head is None else mapping.head
+    reply = {
+        "summary": "; ".join([found + where, *lacking, *notes]),
+        "mapping": mapping and mapping_text(mapping),
+        "blank": None if mapping else _blank(names),
+        "controls": list(mapping.axes) if mapping else [],
+        "keys": keys,
+        "moves": moves,
+        "turns": turned,
+        "head": [name for name in head if any(name == bone[0] for bone in character.bones)],
+        "axes": axes.tolist(),
+        "weights": [*map(arkit_name, WEIGHTS)],
+        "closing": _closing(mapping),
+        "questions": [
+            *((key, None) for key in sorted(set(probes.values()))),
+            *((probes[part], bone) for part, bone in _movers(bones).items() if part in probes),
+        ],
+    }
+    return Plan(mapping, reply)
+
+
+def _keys(character: Description) -> tuple[dict[Key, str], Presets]:
+    """The name to go by for each key, and a VRM's presets."""
+    names: dict[Key, str] = {}
+    presets: Presets = {}
+    for mesh, each in character.meshes.items():
+        excerpt = character.vrm or each.vrm
+        given, own = names_and_presets(excerpt, each.keys) if excerpt else ({}, each.presets)
+        names |= {(mesh, key): given.get(key, key) for key in each.keys}
+        for preset, binds in own.items():
+            shares = {(mesh, key): share for key, share in binds.items() if key in each.keys}
+            presets.setdefault(preset, {}).update(shares)
+    return names, presets
+
+
+def _blank(names: Iterable[Key]) -> str:
+    """For a character of which nothing is known: a mapping to fill in."""
+    axes = {key: [0, 1] for _, key in names}
+    channels: Document = {name: {} for name in WEIGHTS}
+    return json.dumps(
+        {"version": 2, "channels": channels, "axes": axes}, indent=2, ensure_ascii=False
+    )
+
+
+def _movers(bones: FaceBones) -> dict[str, str]:
+    """The bone that could do each channel's work."""
+    eyes = {f"EyeLookOut{side}": bone for side, bone in bones.eyes.items()}
+    return eyes | ({"JawOpen": bones.jaw} if bones.jaw else {})
+
+
+def _probes(match: Match) -> dict[str, str]:
+    """For a few channels, the name of a key that shows where and how the channel acts."""
+    found: dict[str, str] = {}
+    for (_, key), pushes in match.pushes.items():
+        for channel in pushes:
+            opens = channel in ("JawOpen", "LipGap", "VisemeAA")
+            if opens or (channel.startswith(("EyeBlink", "EyeLookOut"))):
+                found.setdefault("JawOpen" if opens else channel, key)
+    return found
+
+
+def _axes(
+    character: Description, armature: Armature, bones: FaceBones, probes: dict[str, str]
+) -> Floats:
+    trunk = ahead = np.zeros(3)
+    if bones.head:
+        head = armature.place(bones.head[-1])
+        below = armature.ancestors(bones.head[-1])[:4] or bones.head
+        trunk = head - armature.place(below[-1])
+        if (mouth := character.place(probes.get("JawOpen"))) is not None:
+            ahead = mouth - head
+    return facing(trunk, armature.leftward(), ahead, unit(np.array(character.upright).T).T)
+
+
+def _is_named_in_a_mirror(
+    character: Description, probes: dict[str, str], axes: Floats, armature: Armature
+) -> bool:
+    """Some characters have the sides of Apple's own mask. Only sided bones can prove that."""
+    left, right = (character.place(probes.get(f"EyeBlink{side}")) for side in SIDES)
+    if left is None or right is None or not armature.leftward().any():
+        return False
+    return bool((left - right) @ axes[:, 0] < -0.5 * np.linalg.norm(left - right))
+
+
+def _is_vroid(names: dict[Key, str]) -> bool:
+    return any("fcl" in words(name) for name in names.values())
+
+
+def _bone_turns(character: Description, match: Match, bones: FaceBones, drawn: bool) -> Pushes:
+    """The eyes and the jaw turn where no key does their work, or a key moves only the skin."""
+
+    def is_needed(bone: str, work: str) -> bool:
+        # Character Creator's keys only correct the skin around what its bones do.
+        if work not in match.topics or bone.startswith("CC_Base_"):
+            return True
+        channel = next(part for part, mover in _movers(bones).items() if mover == bone)
+        key = _probes(match).get(channel)
+        (held, far, *_), (_, all_far, *_) = character.motion(key, bone), character.motion(key)
+        # A viseme that hardly drops the jaw was made that way.
+        return held > 0 and far < _CARRIED * all_far and "VisemeAA" not in match.channels
+
+    turns: Pushes = {}
+    angle = _DRAWN_EYE_TURN if drawn else _EYE_TURN
+    for side, bone in bones.eyes.items():
+        if is_needed(bone, "gaze"):
+            out = angle if side == "Left" else -angle
+            turns[f"{bone}.rx"] = {f"EyeLookDown{side}": angle, f"EyeLookUp{side}": -angle}
+            turns[f"{bone}.rz"] = {f"EyeLookOut{side}": out, f"EyeLookIn{side}": -out}
+    if bones.jaw and is_needed(bones.jaw, "speech"):
+        turns[f"{bones.jaw}.rx"] = {
+            "JawOpen" if "MouthClose" in match.channels else "LipGap": _JAW_DROP
+        }
+        turns[f"{bones.jaw}.rz"] = {"JawLeft": _JAW_SWING, "JawRight": -_JAW_SWING}
+    return turns
+
+
+def _named(match: Match, every_key: Iterable[Key]) -> Pushes:
+    """By control. A name that means something else on another mesh gets its mesh's in front."""
+    meanings = {(key[1], str(match.pushes.get(key))) for key in every_key}
+    uses, seals = Counter(name for name, _ in meanings), "MouthClose" in match.channels
+    return {
+        name if uses[name] == 1 else f"{mesh}/{name}": {
+            # With nothing to close the lips over an open jaw, the jaw itself must close.
+            "LipGap" if channel == "JawOpen" and not seals else channel: weight
+            for channel, weight in pushes.items()
+        }
+        for (mesh, name), pushes in match.pushes.items()
+    }
+
+
+def _mapping(pushes: Pushes, head: list[str] | None = None) -> Mapping | None:
+    document: Document = {"version": 2, "blend": "sum", "head": head, "channels": {}, "derived": {}}
+    for control, weights in pushes.items():
+        for channel, weight in weights.items():
+            table = document["channels" if channel in WEIGHTS else "derived"]
+            table.setdefault(channel, {})[control] = round(weight, 4)
+    document["axes"] = {name: (-1 if re.fullmatch(BONE_AXIS, name) else 0, 1) for name in pushes}
+    return validate(Mapping, document, "The character's mapping") if pushes else None
+
+
+def standard_mapping(name: str) -> Mapping | None:
+    """The mapping for `convert --target` of this name, if it is arkit or visemes."""
+    keys = {"arkit": [*map(arkit_name, WEIGHTS)], "visemes": _VISEME_KEYS}.get(name.lower(), [])
+    names = {("", key): key for key in keys}
+    pushes = _named(match_keys(names, {}), names)
+    return _mapping({key: pushes[key] for key in keys})
+
+
+def _placed(
+    controls: list[str], character: Description
+) -> tuple[Document, Document, Document, list[str]]:
+    """Each control's slot: by mesh and key, by bone to move, by bone to turn; and the rest."""
+    slots, bones = (
+        {name: slot for slot, name in enumerate(controls)},
+        {b[0] for b in character.bones},
+    )
+    keys: dict[str, dict[str, int]] = {}
+    for mesh, each in character.meshes.items():
+        for key in each.keys:
+            if (slot := slots.get(f"{mesh}/{key}", slots.get(key))) is not None:
+                keys.setdefault(mesh, {})[key] = slot
+    used = {slot for table in keys.values() for slot in table.values()}
+    by_kind: dict[str, dict[str, list[int | None]]] = {"t": {}, "r": {}}
+    for name, slot in slots.items():
+        if (axis := re.fullmatch(BONE_AXIS, name)) and axis[1] in bones and slot not in used:
+            by_kind[axis[2]].setdefault(axis[1], [None] * 3)["xyz".index(axis[3])] = slot
+            used.add(slot)
+    return (
+        keys,
+        by_kind["t"],
+        by_kind["r"],
+        [name for name, slot in slots.items() if slot not in used],
+    )
+
+
+def _describe(match: Match) -> tuple[str, list[str]]:
+    """What was found, and what is lacking."""
+    if not match.pushes:
+        return "No shape key is known", []
+    if match.scheme == "ARKit":
+        missing = [arkit_name(name) for name in WEIGHTS if name not in match.channels]
+        return f"ARKit, {len(WEIGHTS) - len(missing)} of {len(WEIGHTS)}", missing
+    count = len({name for _, name in match.pushes})
+    missing = [work for work in ("speech", "blink", "smile") if work not in match.topics]
+    return f"{match.scheme}, {count} key{'s' * (count > 1)}", missing
+
+
+def _closing(mapping: Mapping | None) -> list[list[int]]:
+    """The slots that show the left lid, the right lid and the mouth."""
+    groups: list[set[str]] = [set(), set(), set()]
+    for channel, weights in (mapping.channels | mapping.derived).items() if mapping else ():
+        if channel.startswith(("Lip", "Viseme")) or region(channel) in ("mouth", "jaw", "tongue"):
+            groups[2] |= weights.keys()
+        elif region(channel) == "eyes":
+            groups[channel.endswith("Right")] |= weights.keys()
+    controls = list(mapping.axes) if mapping else []
+    return [sorted(map(controls.index, group)) for group in groups]
