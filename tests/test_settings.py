@@ -112,7 +112,7 @@ def test_a_mapping_of_ones_own_beside_the_settings(load, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (json.dumps(OWN | {"version": 2}), "Update charface"),
+        (json.dumps(OWN | {"version": 3}), "Update charface"),
         (json.dumps(OWN | {"channels": {"JawOpn": {}}}), "nearest is 'JawOpen'"),
         (json.dumps(OWN | {"constants": {"chin.ty": 1}}), "nearest is 'chin.tz'"),
         (json.dumps(OWN | {"axes": {"chin.tz": [1, 0]}}), "low to high"),

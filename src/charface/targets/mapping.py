@@ -64,8 +64,8 @@ class Mapping(Model):
                     f"axes: {axis!r} must be a bone's name and .tx, .ty or .tz. Shape keys and "
                     'rotations need "version": 2'
                 )
-            if not (0 < len(axis) <= 600 and axis.isprintable()):
-                raise ValueError(f"axes: {axis!r:.60} is no shape key's or bone's name")
+            if not axis:
+                raise ValueError("axes: a name is empty")
             if 0 < abs(low) < 1e-6 or 0 < abs(high) < 1e-6:
                 raise ValueError(f"axes: the range of {axis!r} must end at 0, or further from it")
             if low >= high:

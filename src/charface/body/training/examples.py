@@ -82,13 +82,14 @@ def _apply(matrices: Tensor, vectors: Tensor) -> Tensor:
 class Examples:
     def __init__(self, design: Design, stock: Stock, poses: Tensor, device: str) -> None:
         self.design, self.device = design, device
+        self._slot, self._queries = (n // (1 if device == "cuda" else 2) for n in (_SLOT, _QUERIES))
         self.stock = Stock(*(torch.as_tensor(array, device=device) for array in stock))
         self.poses = torch.as_tensor(poses, dtype=torch.float32, device=device)
 
     def draw(self, count: int, upright: bool = False) -> Batch:
         """New examples. `upright` leaves them as their poses have them, for the baseline."""
         posed = self._roughen(self._pose(count))
-        is_body = self.design is BODY
+        is_body = self.design.name == BODY.name
         aligned = self._chance(count, 0.68 if is_body else 1)
         anchor = posed.turns[:, h.CHEST if is_body else h.HANDS[0]]
         view = anchor @ self._rotations(count, 0.2 if is_body else 0.35)
@@ -110,17 +111,17 @@ class Examples:
                 for pair in zip(points.split(64), centres.split(64), strict=True)
             ]
         )
-        asked, facing = points[:, -_QUERIES:], normals[:, -_QUERIES:]
+        asked, facing = points[:, -self._queries :], normals[:, -self._queries :]
         near = _gaps(asked, centres).topk(NEAR_PATCHES, largest=False).indices
         # A vertex's normal is a mean of its faces', which can point anywhere on a thin sheet.
-        blur = self._normal(*facing.shape) * self._uniform(count, _QUERIES, 1) ** 4
+        blur = self._normal(*facing.shape) * self._uniform(count, self._queries, 1) ** 4
         joints = landmarks[:, self.design.landmarks[: self.design.bones].tolist()]
         given = aligned & self._chance(count, 0.25)
         truth = Posed(
             asked,
             facing,
-            posed.skin[:, -_QUERIES:].clone(),
-            posed.prop[:, -_QUERIES:],
+            posed.skin[:, -self._queries :].clone(),
+            posed.prop[:, -self._queries :],
             landmarks,
             posed.trust,
             view.mT[:, None] @ posed.turns,
@@ -133,7 +134,7 @@ class Examples:
         )
 
     def _pose(self, count: int) -> Posed:
-        stock, is_body = self.stock, self.design is BODY
+        stock, is_body = self.stock, self.design.name == BODY.name
         parts = torch.tensor(_SLOTS[self.design.name], device=self.device)
         base = self._integers(len(stock.points), count)
         others = self._integers(len(stock.points), count, len(stock.girth[0]))[:, parts]
@@ -162,14 +163,18 @@ class Examples:
             linear, stock.landmarks[donors, : h.JOINTS]
         )
 
-        at = (donors[..., None], parts[:, None], self._integers(POOL, count, len(parts), _SLOT))
+        at = (
+            donors[..., None],
+            parts[:, None],
+            self._integers(POOL, count, len(parts), self._slot),
+        )
         skin = torch.zeros(*at[2].shape, h.JOINTS, device=self.device)
         skin.scatter_(3, stock.bones[at].long(), stock.weights[at])
         points = skin_points(stock.points[at], skin, linear, shifts)
         for_normals = frames[:, None] / scales @ stock.frames[donors].mT
         normals = normalize(skin_points(stock.normals[at], skin, for_normals, 0 * shifts), dim=-1)
         normals = torch.where(self._uniform(count, len(parts), 1, 1) < 0.03, -normals, normals)
-        order = torch.randperm(len(parts) * _SLOT, device=self.device).expand(count, -1)
+        order = torch.randperm(len(parts) * self._slot, device=self.device).expand(count, -1)
         if not is_body:
             order = self._crop(order, points.flatten(1, 2), landmarks)
         rows = (points, normals, skin, stock.prop[at][..., None])
@@ -178,7 +183,7 @@ class Examples:
 
     def _crop(self, order: Tensor, points: Tensor, landmarks: Tensor) -> Tensor:
         """`order` with points of the hand in place of most of the forearm's."""
-        of_hand = (len(_SLOTS["hand"]) - 1) * _SLOT
+        of_hand = (len(_SLOTS["hand"]) - 1) * self._slot
         gaps = (points - landmarks[:, h.HANDS[0], None]).norm(dim=2)
         size = 2 * gaps[:, :of_hand].median(1, keepdim=True).values
         far = gaps.gather(1, order) > size * self._uniform(len(order), 1) * 0.7
@@ -195,7 +200,7 @@ class Examples:
         bulge = (
             (bulge + 0.25 * self._normal(count, 1, 1)) * self._uniform(count, 1, 1) * 0.05 * size
         )
-        if self.design is BODY:  # fingers are too thin for it
+        if self.design.name == BODY.name:  # fingers are too thin for it
             bulge = bulge * (1 - posed.skin[..., h.BODY_JOINTS :].sum(2, keepdim=True))
         points = posed.points + posed.normals * bulge
         noise = self._normal(*points.shape) * 0.3 * self._uniform(count, 1, 1) ** 2
@@ -205,7 +210,7 @@ class Examples:
         # Stray points, as of a nearby thigh in a hand's crop, or a speck in the mesh.
         stray = self._chance(count, 0.2) & (self._uniform(*points.shape[:2], 1) < 0.004)
         speck = points.mean(1, keepdim=True) + size * self._normal(count, 1, 3) * 0.8
-        stray[:, -_QUERIES:] = False
+        stray[:, -self._queries :] = False
         points = torch.where(stray, speck + 0.12 * size * self._normal(*points.shape), points)
         return posed._replace(points=points, normals=torch.where(flipped, -normals, normals))
 

@@ -50,12 +50,14 @@ def train(name: str, course: Course, folder: Path, report: Callable[[int, str], 
     if target.exists() and not checkpoint.exists():
         raise CharfaceError(f"{target} is from another run, and would be lost. Choose another -o.")
     device, design = best_device(), HAND if name == "hand" else BODY
+    if device == "cpu":  # half the patches take under half the time, and the result runs on all
+        design = design._replace(patches=HAND.patches)
     baselines = {
         "baseline_joints": losses.baseline_joints_loss,
         "baseline_skin": losses.baseline_skin_loss,
     }
     loss = baselines.get(name) or losses.rigging_loss(design, device)
-    total, parts = course.steps * course.batch, HAND_PARTS if design is HAND else BODY_PARTS
+    total, parts = course.steps * course.batch, HAND_PARTS if name == "hand" else BODY_PARTS
 
     @functools.lru_cache(1)
     def examples(turn: int) -> Examples:

@@ -19,11 +19,13 @@ Loss = Callable[[Layers, Batch], Terms]
 def rigging_loss(design: Design, device: str) -> Loss:
     chosen = torch.as_tensor(design.landmarks, device=device)
     # The body's network only points the way to the fingers.
-    minor = (design is BODY) & (design.landmarks >= h.BODY_JOINTS)
+    minor = (design.name == BODY.name) & (design.landmarks >= h.BODY_JOINTS)
     importance = torch.as_tensor(np.where(minor, 0.15, 1), dtype=torch.float32, device=device)
     columns = np.eye(h.JOINTS, dtype="f4")
     columns = (
-        columns[:, h.HAND_BONES[0]] if design is HAND else h.fold(columns, np.arange(design.bones))
+        columns[:, h.HAND_BONES[0]]
+        if design.name == HAND.name
+        else h.fold(columns, np.arange(design.bones))
     )
     to_bones = torch.as_tensor(columns, device=device)
 
