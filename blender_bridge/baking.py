@@ -8,7 +8,8 @@ import numpy as np
 from bpy_extras import anim_utils
 from mathutils import Euler
 
-from . import hosts, posing, shaping
+from . import posing, shaping
+from .hosts import Character
 from .tables import Table
 
 Curves = dict[tuple[str, str, int], Any]  # values by bone or shape key, property and index
@@ -36,9 +37,7 @@ def key_head(chain: posing.Chain, name: str, frames: Table, table: Table, board:
         _lay_over(chain.rig, action, slot)
 
 
-def key_figure(
-    figure: hosts.Character, head: list[posing.Chain], name: str, frames: Table, named: Any
-) -> None:
+def key_figure(figure: Character, head: list[Any], name: str, frames: Table, named: Any) -> None:
     """One action, with a slot for the rig and one for each mesh's keys: exporters see one clip.
 
     `named` has each control's values by its name, and the head's rotations under None.

@@ -11,6 +11,7 @@ import bpy
 from mathutils import Vector
 
 from . import hosts
+from .hosts import Character
 
 
 def keys_of(mesh: Any) -> Any:
@@ -18,8 +19,7 @@ def keys_of(mesh: Any) -> Any:
 
 
 def _drivers(mesh: Any) -> Any:
-    keys = keys_of(mesh)
-    return keys.animation_data.drivers if keys and keys.animation_data else ()
+    return getattr(keys_of(mesh).animation_data, "drivers", ())
 
 
 def _lineage(part: Any) -> list[Any]:
@@ -27,9 +27,8 @@ def _lineage(part: Any) -> list[Any]:
 
 
 def _root(part: Any) -> Any:
-    lineage = _lineage(part)
-    rig = next((each for each in lineage if each.type == "ARMATURE"), None)
-    return (part.type == "MESH" and part.find_armature()) or rig or lineage[-1]
+    rig = next((each for each in _lineage(part) if each.pose), None)
+    return (part.type == "MESH" and part.find_armature()) or rig or _lineage(part)[-1]
 
 
 def _overlap(*meshes: Any) -> bool:
@@ -41,7 +40,7 @@ def _overlap(*meshes: Any) -> bool:
 class _Survey:
     """Who is who in the scene, by names. It is too slow to make on every tick."""
 
-    def __init__(self, objects: Any, hosted: list[hosts.Character], bones: set[str]) -> None:
+    def __init__(self, objects: Any, hosted: list[Character], bones: set[str]) -> None:
         self.roots = {each.name: _root(each).name for each in objects}
         meshes = [each for each in objects if each.type == "MESH"]
         keyed = sorted(filter(keys_of, meshes), key=lambda each: -max(each.dimensions))
@@ -73,7 +72,7 @@ _latest: dict[object, _Survey] = {}
 forget = _latest.clear
 
 
-def survey(hosted: list[hosts.Character], bones: set[str]) -> _Survey:
+def survey(hosted: list[Character], bones: set[str]) -> _Survey:
     scene, active = bpy.context.scene, bpy.context.view_layer.objects.active
     stamp = scene.name, len(scene.objects), active and active.name, len(bones), time.time() // 1
     if stamp not in _latest:
@@ -82,9 +81,7 @@ def survey(hosted: list[hosts.Character], bones: set[str]) -> _Survey:
     return _latest[stamp]
 
 
-def find(
-    hosted: list[hosts.Character], name: str, bones: set[str], last: str
-) -> hosts.Character | None:
+def find(hosted: list[Character], name: str, bones: set[str], last: str) -> Character | None:
     """The character of any kind that is called `name`, or else the active or `last` one."""
     found, active = survey(hosted, bones), bpy.context.view_layer.objects.active
     chosen = found.roots.get(name or (active.name if active else ""))
@@ -98,17 +95,17 @@ def find(
     return figure if figure and (name or figure.name in found.keyed or figure.board.pose) else None
 
 
-def _figure(name: str | None, found: _Survey) -> hosts.Character | None:
+def _figure(name: str | None, found: _Survey) -> Character | None:
     root = bpy.context.scene.objects.get(name or "")
     meshes = found.meshes.get(name or "")
-    return hosts.Character(root.name, root, meshes=meshes) if root and meshes else None
+    return Character(root.name, root, meshes=meshes) if root and meshes else None
 
 
-def meshes_of(figure: hosts.Character) -> list[Any]:
+def meshes_of(figure: Character) -> list[Any]:
     return list(filter(None, map(bpy.context.scene.objects.get, figure.meshes)))
 
 
-def keyed_meshes(figure: hosts.Character) -> list[tuple[Any, list[str]]]:
+def keyed_meshes(figure: Character) -> list[tuple[Any, list[str]]]:
     return [(m, keys.key_blocks.keys()[1:]) for m in meshes_of(figure) if (keys := keys_of(m))]
 
 
@@ -118,9 +115,9 @@ def driven_keys(mesh: Any) -> set[str]:
     return {block.name for block in blocks if block.path_from_id("value") in paths}
 
 
-def obstacles(figure: hosts.Character) -> Iterator[str]:
+def obstacles(figure: Character) -> Iterator[str]:
     """Why some or all of it may not move."""
-    root, keyed = figure.board, [mesh for mesh, _ in keyed_meshes(figure)]
+    root, keyed = figure.board, dict(keyed_meshes(figure))
     if not keyed:
         yield f"{figure.name} has no shape keys, so its face cannot move"
     if root.library or any(keys_of(mesh).library for mesh in keyed):
@@ -130,10 +127,11 @@ def obstacles(figure: hosts.Character) -> Iterator[str]:
     for mesh in keyed:
         wanted = figure.plan["keys"].get(mesh.name, {}) if figure.plan else {}
         if driven := sorted(driven_keys(mesh).intersection(wanted)):
-            more = f" and {len(driven) - 3} more" * (len(driven) > 3)
-            yield f"On {mesh.name}, drivers own {', '.join(driven[:3])}{more}"
+            yield f"On {mesh.name}, drivers own {', '.join(driven[:4])}{'...' * (len(driven) > 4)}"
         if wanted and (mesh.show_only_shape_key or not keys_of(mesh).use_relative):
             yield f"{mesh.name} shows one shape key only: unpin it, and turn Relative on"
+        if muted := [b.name for b in keys_of(mesh).key_blocks if b.mute and b.name in wanted]:
+            yield f"On {mesh.name}, shape keys are muted, such as {muted[0]}"
         if wanted and mesh.mode == "EDIT":
             yield f"{mesh.name} is in Edit Mode"
 

@@ -114,12 +114,12 @@ class Link:
                 self.status = message
         elif self.status:
             message = msgpack.unpackb(body)
-            name, layout = message["performer"], message["layout"]
             shapes, packed = topic.startswith(b"shapes"), message["values"]
             count = len(packed) // 4 if shapes else len(self.status["controls"])
             values = struct.unpack(f"<{count}f", packed)
             values += tuple(message["closures"]) if shapes else ()
-            w, x, y, z = head = message["head"]
+            name, layout, head = message["performer"], message["layout"], message["head"]
+            w, x, y, z = head
             # Blender would store a NaN as given.
             unit = 0.5 < w * w + x * x + y * y + z * z < 2
             sound = unit and math.isfinite(sum(values, message["time"]))

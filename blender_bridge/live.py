@@ -12,7 +12,6 @@ from .peaks import PeakKeeper
 
 _TICK = 1 / 120  # seconds; Blender runs timers late, and an empty tick costs next to nothing
 _REDRAW, _LIST_EVERY = 0.25, 3.0
-_DATA_EVENTS = ("load_post", "undo_post", "redo_post")
 
 
 class Part(NamedTuple):
@@ -92,7 +91,7 @@ class Session:
             character, frame = part.character, shown.get(self._feed(part))
             if character and frame and character.board not in written:
                 if character.meshes:
-                    self._shaper(character, part).write(character, frame.values)
+                    self._shaper(character, part.row).write(character, frame.values)
                 else:
                     self._writer(character.board).write(character.board, frame.values)
                 written[character.board] = self._turn_head(character, part, frame.head)
@@ -109,19 +108,16 @@ class Session:
             self._keepers[feed] = PeakKeeper(plan["controls"], plan["closing"])
         return feed
 
-    def _shaper(self, figure: hosts.Character, part: Part) -> shaping.FigureWriter:
-        shaper = self._shapers.get(figure.name)
-        if shaper is None or not shaper.fits(figure):
-            head = posing.head_chains(figure, part.row)
-            shaper = self._shapers[figure.name] = shaping.FigureWriter(figure, head)
-        return shaper
+    def _shaper(self, figure: hosts.Character, row: Any) -> shaping.FigureWriter:
+        if figure.name not in self._shapers or not self._shapers[figure.name].fits(figure):
+            self._shapers[figure.name] = shaping.FigureWriter(figure, row)
+        return self._shapers[figure.name]
 
     def _claim(self, parts: list[Part]) -> None:
         """Suspend the keyframes on what we write, and no others."""
-        claims: list[tuple[Any, Any, str]]
         cast = [one for _, one, _ in parts if one]
         shaping.put_back(but={one.name for one in cast})
-        claims = [(one.board, self.bones, "location") for one in cast if not one.meshes]
+        claims: list[Any] = [(one.board, self.bones, "location") for one in cast if not one.meshes]
         claims += [(*chain[:2], "rotation") for each in parts for chain in each.head_chains()]
         for one in (each for each in cast if each.plan):
             claims.append((one.board, one.plan["moves"], "location"))
@@ -258,7 +254,7 @@ def _render_handler(began: bool) -> Any:
 
 _handlers = bpy.app.handlers
 HANDLERS = [
-    *((getattr(_handlers, name), let_go) for name in _DATA_EVENTS),
+    *((getattr(_handlers, name), let_go) for name in ("load_post", "undo_post", "redo_post")),
     (_handlers.save_pre, put_back),
     (_handlers.load_post, _forget),
     (_handlers.render_init, _render_handler(began=True)),

@@ -106,11 +106,10 @@ class CHARFACE_OT_clear_pose(bpy.types.Operator):
     bl_options = {"UNDO"}
 
     def execute(self, context: Any) -> set[str]:
-        scene, bones = context.scene, live.board_bones()
-        hosted, written = hosts.hosted(scene), {}
-        scene.charface.live = False
+        hosted, bones, written = hosts.hosted(context.scene), live.board_bones(), {}
+        context.scene.charface.live = False
         shaping.put_back(again=True)
-        for row in scene.charface.rows or [None]:
+        for row in context.scene.charface.rows or [None]:
             character = figures.find(hosted, row.character if row else "", bones, "")
             if character and not character.meshes:
                 for name in bones.intersection(character.board.pose.bones.keys()):

@@ -18,14 +18,12 @@ _known: dict[tuple[str, str], Message] = {}  # it outlives a connection, for Bak
 forget = _known.clear
 
 
-def _identity(figure: hosts.Character, row: Any) -> tuple[str, str]:
+def identity_of(figure: Any, row: Any) -> tuple[str, str]:
     return figure.name, row.mapping if row else ""
 
 
 def with_plan(character: hosts.Character | None, row: Any) -> hosts.Character | None:
-    if character and character.meshes:
-        return character._replace(plan=_known.get(_identity(character, row)))
-    return character
+    return character and character._replace(plan=_known.get(identity_of(character, row)))
 
 
 class Planner:
@@ -33,14 +31,11 @@ class Planner:
         self._link = link
         self._asked: dict[tuple[str, str, str | None], float] = {}
         self._measured: dict[tuple[str, str], dict[Any, list[float]]] = {}
-        self._faults: dict[tuple[str, str], str] = {}
-
-    def fault(self, figure: hosts.Character, row: Any) -> str | None:
-        return self._faults.get(_identity(figure, row))
+        self.faults: dict[tuple[str, str], str] = {}  # by `identity_of`
 
     def renew(self, figure: hosts.Character, row: Any, performer: str | None) -> None:
         """Ask again, if it is time: the figure may have changed, or the daemon restarted."""
-        identity = _identity(figure, row)
+        identity = identity_of(figure, row)
         if time.monotonic() < self._asked.get((*identity, performer), -np.inf) + _ASK_EVERY:
             return
         self._asked[*identity, performer] = time.monotonic()
@@ -51,12 +46,12 @@ class Planner:
         except (OSError, ValueError) as error:
             answered({"error": f"Cannot use {identity[1]}: {getattr(error, 'strerror', error)}"})
             return
-        performers = [performer] if performer else []
-        self._link.request("character", answered, 5, character=description, performers=performers)
+        whose = [performer] if performer else []
+        self._link.request("character", answered, 5, character=description, performers=whose)
 
     def _answered(self, figure: hosts.Character, asker: Any, reply: Message) -> None:
         identity, root = asker[:2], bpy.context.scene.objects.get(figure.name)
-        self._faults[identity] = reply.get("error", "")
+        self.faults[identity] = reply.get("error", "")
         if "error" in reply or not root:
             return
         measured, meshes = self._measured.setdefault(identity, {}), figures.meshes_of(figure)
@@ -87,10 +82,7 @@ def _describe(figure: hosts.Character, chosen: str) -> Message:
 
 
 def _motion(root: Any, meshes: list[Any], key: str, bone: str | None) -> list[float]:
-    """Sums over the vertices, or those that `bone` holds, in the root's space.
-
-    They are of 1, of the distance that `key` moves each, and of that times the vertex's place.
-    """
+    """Where and how far `key` moves the vertices, or those of `bone`: see docs/protocol.md."""
     sums = np.zeros(5)
     for mesh in meshes:
         keys, vertices = figures.keys_of(mesh), mesh.data.vertices

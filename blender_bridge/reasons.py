@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from . import figures, hosts, live, posing
+from . import figures, hosts, live, plans, posing
 from .link import Message, is_loopback, parse_address
 from .properties import preferences
 
@@ -29,12 +29,16 @@ def reasons(scene: Any) -> list[str]:
     parts = session.cast(scene)
     for part in parts:
         found += _about_performer(part, status)
-        if part.character and (fault := session.planner.fault(part.character, part.row)):
+        if part.character and (fault := session.planner.faults.get(plans.identity_of(*part[1:]))):
             found.append(fault)
         found += _about_character(part, session.bones, scene.charface.head)
     boards = [part.character.board for part in parts if part.character and part.performer]
     if len(set(boards)) < len(boards):
         found.append("Two rows drive one face board or character: the upper one wins")
+    active, scan = bpy.context.active_object, figures.survey(hosts.hosted(scene), session.bones)
+    root = scan.roots.get(active.name) if active and scene.charface.rows else None
+    if root in scan.keyed and all(not one or one.name != root for _, one, _ in parts):
+        found.append(f"{root} has no row, so it does not move")
     if session.failure:
         found.append(f"The rig failed: {session.failure}")
     return list(dict.fromkeys(found))
@@ -70,11 +74,7 @@ def _about_character(part: live.Part, bones: set[str], head_on: bool) -> Iterato
     if character.meshes:
         if not character.plan:
             return
-        if not character.plan["keys"] and any(map(figures.keys_of, figures.meshes_of(character))):
-            yield (
-                f"No shape key of {character.name} has a name that charface knows. Add a row, and "
-                "as its mapping pick the character's .vrm file, or a mapping of your own"
-            )
+        yield from character.plan["faults"]
     elif missing := sorted(bones.difference(character.board.pose.bones.keys())):
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         yield f"Bones are missing from {character.board.name}: {', '.join(missing[:3])}{more}"

@@ -38,11 +38,10 @@ def bones_in(figure: hosts.Character, kind: str) -> dict[str, list[int | None]]:
 class FigureWriter:
     """Writes by one plan, for a second at most: the figure's keys and drivers may change."""
 
-    def __init__(self, figure: hosts.Character, head: list[posing.Chain]) -> None:
+    def __init__(self, figure: hosts.Character, row: Any) -> None:
         if figure.plan is not _plans.get(figure.name):  # a key that has left the plan would stick
             put_back(but=_changed - {figure.name})
-        self._plan = _plans[figure.name] = figure.plan
-        self._expiry = time.monotonic() + 1
+        _plans[figure.name], self._expiry = figure.plan, time.monotonic() + 1
         self._moves, self._turns = bones_in(figure, "moves"), bones_in(figure, "turns")
         self._meshes = []
         found = _found[figure.name] = _found.get(figure.name, {}) if figure.name in _changed else {}
@@ -52,13 +51,14 @@ class FigureWriter:
             self._meshes.append((name, np.zeros(len(blocks), "f4"), *places))
             for key in slots:
                 found.setdefault((name, key, "value"), blocks[key].value)
-        for rig, names, _ in [*head, (figure.board, [*self._moves, *self._turns], None)]:
+        own = posing.Chain(figure.board, [*self._moves, *self._turns])
+        for rig, names, _ in [*posing.head_chains(figure, row), own]:
             for bone, path in ((bone, path) for bone in names for path in _POSE_PATHS):
                 found.setdefault((rig.name, bone, path), getattr(rig.pose.bones[bone], path)[:])
         _changed.add(figure.name)
 
     def fits(self, figure: hosts.Character) -> bool:
-        current = figure.plan is self._plan and figure.name in _changed
+        current = figure.plan is _plans[figure.name] and figure.name in _changed
         return current and time.monotonic() < self._expiry
 
     def write(self, figure: hosts.Character, values: Sequence[float]) -> None:

@@ -13,11 +13,8 @@ from numpy.typing import NDArray
 
 Table = NDArray[np.floating[Any]]  # a row for each key: the controls, then the head's w, x, y, z
 
-_MAX_BYTES = 300_000_000
+_MAX_BYTES, _MAX_UPLOAD_BYTES = 300_000_000, 100_000_000
 _HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
-
-
-_MAX_UPLOAD_BYTES = 100_000_000
 
 
 def is_converted(path: str) -> bool:

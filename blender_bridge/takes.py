@@ -155,8 +155,7 @@ def _ask_to_map(path: Path, frames: Table, head: Table, plan: Message, upload: s
 def _bake_converted(path: Path, connected: bool) -> tuple[str, bool]:
     """Key a CSV from `convert`. Gives the notice, and whether its rows lie on frames."""
     scene, part = bpy.context.scene, _csv_part()
-    character = part.character
-    assert character
+    character: Any = part.character
     if scene.charface.by_timecode:
         raise ValueError("A converted CSV has no timecode. Turn By Timecode off")
     if character.meshes:
@@ -174,8 +173,9 @@ def _bake_converted(path: Path, connected: bool) -> tuple[str, bool]:
         last = partial(_ask_to_map, path, frames, table[:, -4:], plan)
         return _upload(path.name, table[:, : len(weights)].astype("<f4").tobytes(), last), on_frames
     if set(wanted).isdisjoint(controls):
-        target = "arkit, and press Connect" if character.meshes else "metahuman"
-        raise ValueError(f"No column fits {character.name}. Convert with --target {target}")
+        target = "arkit, or its saved mapping" if character.meshes else "metahuman"
+        first = "For ARKit's columns, press Connect. " * (not connected and bool(character.meshes))
+        raise ValueError(f"No column fits {character.name}. {first}Convert with --target {target}")
     return bake(path.stem, [(part, frames, controls, table)]), on_frames
 
 

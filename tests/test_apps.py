@@ -420,3 +420,23 @@ def test_an_android_phone_stands_in_for_an_iphone_and_an_absent_receiver_delays_
                 messages = read_packet(viewer.recv(1500), encoding="utf8")
                 jaws += [values[1] for _, _, values, _ in messages if values[:1] == ["JawOpen"]]
     assert jaws == pytest.approx([FACE["JawOpen"]] * 30)
+
+
+@pytest.mark.quick
+def test_an_app_on_anothers_port_is_named():
+    engine = new_engine()
+    poses_of("facecap", apps.ifacialmocap(FACE), engine)
+    assert "looks like iFacialMocap's" in engine.complaints["junk"][1]
+
+
+def test_an_output_finds_its_performer_in_any_case_or_says_that_it_does_not():
+    with bound() as viewer:
+        url = f"--output=vmc://127.0.0.1:{viewer.getsockname()[1]}?performer="
+        with (
+            RunningDaemon("--demo", url + "demo", url + "Ada") as daemon,
+            Subscriber(daemon.address) as live,
+        ):
+            assert viewer.recv(1500).startswith(b"#bundle")
+            live.until(lambda _: live.statuses and live.statuses[-1]["problems"])
+    (problem,) = live.statuses[-1]["problems"]
+    assert "wants the performer 'Ada', and hears 'Demo'" in problem

@@ -159,3 +159,21 @@ def test_real_speech_opens_and_shuts_a_mouth_of_visemes(tmp_path):
     assert np.corrcoef(opening, weights["jawOpen"] - weights["mouthClose"])[0, 1] > 0.9
     assert opening.min() < 0.05
     assert opening.max() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("more", "summary", "fault"),
+    [
+        ({"channels": {"JawOpen": {"Key 1": 1}}}, "m.json, 1 of 1", ""),
+        (
+            {"channels": {"JawOpen": {}}, "axes": {"Key 1": [0, 1]}},
+            "m.json, 0 of 1",
+            "moves no key",
+        ),
+        ({"channels": {"JawOpen": {"Key 1": 1}}, "head": ["Kopf"]}, "m.json, 1 of 1", "'Kopf'"),
+    ],
+)
+def test_a_users_mapping_says_what_it_does(more, summary, fault):
+    reply = plan(["Key 1"], mapping=json.dumps({"version": 2} | more), mapping_name="m.json").reply
+    assert reply["summary"].startswith(summary)
+    assert [fault in each for each in reply["faults"]] == [True] * bool(fault)

@@ -107,7 +107,9 @@ def _what_the_daemon_hears(status: Status) -> Iterator[Finding]:
     yield from (_unheard(row) for row in waiting if row["advice"])
     # The first release's daemon gives no codes.
     for problem, code in itertools.zip_longest(status["problems"], status.get("problem_codes", ())):
-        yield Finding("FAIL", problem, _WRONG_PACKETS * (code == "packet"))
+        yield Finding(
+            "FAIL", problem, _WRONG_PACKETS * (code == "packet" and "--input" not in problem)
+        )
     if not (status["performers"] or status["problems"] or waiting):
         yield _no_packets(status["livelink"])
 

@@ -311,6 +311,12 @@ def test_what_cannot_move_gets_a_reason(daemon, tmp_path):
     perform(
         daemon, {JAW_OPEN: 1}, lambda: "On Teeth, drivers own jawOpen" in reasons() and values(rig)
     )
+    bpy.data.objects["Head"].data.shape_keys.key_blocks["mouthClose"].mute = True
+    bpy.context.scene.charface.rows.add().character = "Avatar"
+    stand_in({"Skull": ["Blink"]}, name="Second")
+    assert "muted, such as mouthClose" in reasons()
+    assert "Second has no row" in reasons()
+    bpy.data.batch_remove([bpy.data.objects[name] for name in ("Second", "Skull")])
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), copy=True)
     bpy.ops.wm.read_homefile(use_empty=True)
     with bpy.data.libraries.load(str(tmp_path / "a.blend"), link=True) as (there, here):

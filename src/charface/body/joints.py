@@ -10,10 +10,11 @@ from charface.body import humanoid as h
 from charface.body.layers import Layers
 from charface.body.looking import Sighting
 from charface.body.network import BODY, HAND
+from charface.body.posture import torso_turn
 from charface.body.shape import Shape
 from charface.body.surface import Patches, sample
 from charface.geometry.arrays import Array, Floats, Mask
-from charface.geometry.rotations import nearest_rotation
+from charface.geometry.rotations import frame_from, nearest_rotation, unit
 
 _BODY_POINTS, _HAND_POINTS = 12_000, 5_000
 _SIDEWAYS_VIEWS = Rotation.from_rotvec(
@@ -26,7 +27,9 @@ _SIDEWAYS_VIEWS = Rotation.from_rotvec(
         (-1.7, 0, 1.9),
     ]
 ).as_matrix()
-_AGREEING = 0.12  # radii between two looks' joints
+_QUARTER_TURNS = Rotation.from_rotvec(np.outer(range(4), (0, 0, np.pi / 2))).as_matrix()
+# What feet that point ahead, and the format's usual front, are worth in log(the votes' spread).
+_FEET, _USUAL = 0.1, 0.12
 _FOREARM = 0.35  # of the hand's length: how much of it the hand's network sees
 
 
@@ -34,6 +37,7 @@ class Stance(NamedTuple):
     landmarks: Floats
     turns: Floats  # (22, 3, 3)
     doubt: float  # how far apart independent looks put the joints, in radii
+    spread: float  # and the votes of one look
 
 
 def body_patches(shape: Shape, seed: int) -> Patches:
@@ -41,20 +45,51 @@ def body_patches(shape: Shape, seed: int) -> Patches:
     return Patches(at.of(shape.vertices), at.normals, BODY.patches)
 
 
-def find_trunk(net: Layers, patches: Patches, usual: Floats) -> Floats:
-    """The chest's turn, by a vote of looks from several sides. A tie goes to the `usual` frame."""
-    looks: list[Sighting] = []
+def find_trunk(net: Layers, samplings: list[Patches], usual: Floats) -> Floats:
+    """The trunk's turn. Each side is tried as the front: for the true one, votes agree best."""
+
+    def tried(patches: Patches, trunk: Floats) -> tuple[float, Floats]:
+        look = Sighting(net, BODY, patches, trunk)
+        found = torso_turn(look.landmarks)
+        merit = _FEET * _feet_point_ahead(patches, look.landmarks, found) - np.log(look.spread)
+        return merit + _USUAL * (trunk[:, 1] @ usual[:, 1] > 0.7), found
+
+    up = _find_up(net, samplings[0], usual)
+    across = usual[:, 0] if abs(usual[:, 0] @ up) < 0.7 else usual[:, 2]
+    start = frame_from(across - up * (across @ up), up)
+    sides = [tried(samplings[0], start @ turn) for turn in _QUARTER_TURNS]
+    best = max(range(4), key=lambda side: sides[side][0])
+    rivals = [(sides[(best + n) % 4][0], sides[best][1] @ _QUARTER_TURNS[n]) for n in (0, 2)]
+    return max(rivals, key=lambda rival: rival[0] + tried(samplings[1], rival[1])[0])[1]
+
+
+def _find_up(net: Layers, patches: Patches, usual: Floats) -> Floats:
+    """From the hips to the shoulders, by a vote of looks from several sides."""
+    ups = np.empty((0, 3))
     for view in _SIDEWAYS_VIEWS:
-        looks.append(Sighting(net, BODY, patches, usual @ view, aligned=False))
-        if (
-            len(looks) == 2
-            and _apart(looks[0].landmarks, looks[1].landmarks) < _AGREEING * patches.radius
-        ):
+        marks = Sighting(net, BODY, patches, usual @ view, aligned=False).landmarks
+        ups = np.vstack([ups, unit((marks[h.UPPER_ARMS] - marks[h.UPPER_LEGS]).sum(axis=0))])
+        if len(ups) == 3 and (ups @ ups.T).min() > 0.9:
             break
-    turns = np.array([look.turns[h.CHEST] for look in looks])
-    alike = np.einsum("aij,bij->ab", turns, [*turns, usual]) > 2  # within 60 degrees
-    best = (alike @ [*[1] * len(turns), 1.5]).argmax()
-    return nearest_rotation(turns[alike[best, :-1]].sum(axis=0))
+    alike = ups @ np.vstack([ups, usual[:, 2]]).T > 0.5
+    best = (alike @ [*[1] * len(ups), 1.5]).argmax()  # a tie goes to the usual way up
+    return unit(ups[alike[best, :-1]].sum(axis=0))
+
+
+def _feet_point_ahead(patches: Patches, marks: Floats, trunk: Floats) -> float:
+    """From -1 to 1: whether the surface below each ankle reaches forward from the shin."""
+    legs = marks[np.array([h.UPPER_LEGS, h.LOWER_LEGS, h.FEET])].swapaxes(0, 1)
+    gaps, total = np.linalg.norm(patches.points[:, None] - legs[:, 2], axis=2), 0.0
+    for side, (hip, knee, ankle) in enumerate(legs):
+        length = np.linalg.norm(ankle - knee) + np.linalg.norm(knee - hip) + 1e-9
+        near = (gaps.argmin(axis=1) == side) & (gaps[:, side] < 0.45 * length)
+        offsets, shin = (patches.points[near] - ankle) / length, unit(ankle - knee)
+        down, ahead = offsets @ shin, offsets @ unit(np.cross(shin, trunk[:, 0]))
+        foot, above = ahead[down > 0], ahead[(down < -0.08) & (down > -0.25)]
+        if min(len(foot), len(above)) > 5:
+            reach = np.quantile(foot, [0.03, 0.97]).mean() - np.quantile(above, [0.1, 0.9]).mean()
+            total += np.clip(reach / 0.07, -1, 1) / 2
+    return total
 
 
 def find_stance(net: Layers, samplings: list[Patches], trunk: Floats) -> Stance:
@@ -64,10 +99,10 @@ def find_stance(net: Layers, samplings: list[Patches], trunk: Floats) -> Stance:
         plain, mirrored = (Sighting(net, BODY, patches, view) for view in (trunk, trunk * h.MIRROR))
         landmarks += [plain.landmarks, mirrored.landmarks[h.TWINS]]
         turns += [plain.turns, mirrored.turns[h.TWINS[: h.BODY_JOINTS]]]
-        trunk = nearest_rotation(np.sum(turns, axis=0)[h.CHEST])
+        trunk = torso_turn(np.mean(landmarks, axis=0))
     middle = np.median(landmarks, axis=0)
     doubt = np.mean([_apart(each, middle) for each in landmarks]) / samplings[0].radius
-    return Stance(middle, nearest_rotation(np.sum(turns, axis=0)), float(doubt))
+    return Stance(middle, nearest_rotation(np.sum(turns, axis=0)), float(doubt), plain.spread)
 
 
 def _apart(first: Floats, second: Floats) -> float:

@@ -53,6 +53,11 @@ class Sighting:
         self._features: Tensor = network.encode(net, design, self._cloud, hints)
         votes = network.vote(net, design, self._cloud, self._features)
         self.landmarks = patches.unseen(votes.landmarks[0], view)
+        # How far the patches' votes for the joints lie from their mean, in radii.
+        apart = (
+            np.linalg.norm(votes.places[0] - votes.landmarks[0], axis=2) * votes.shares[0, ..., 0]
+        )
+        self.spread = float(apart.sum(axis=0)[: design.bones].mean())
         self.turns: Floats = view @ nearest_rotation(votes.turns[0])
         if np.linalg.det(view) < 0:
             self.turns[..., 0] *= -1

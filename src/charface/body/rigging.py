@@ -3,16 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from charface.body import axes, joints, posture, weights
 from charface.body import humanoid as h
 from charface.body.looking import Networks, Sighting
 from charface.body.network import BODY
 from charface.body.shape import Shape
+from charface.body.surface import Patches
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Array, Floats, Indices
 
-_DOUBTFUL, _HOPELESS = 0.04, 0.12
+# How far apart the looks may put the joints. Characters give up to 0.06, and a box 0.25.
+_DOUBTFUL, _HOPELESS = 0.07, 0.2
+_SCATTERED = 0.2  # the same for the votes within one look
 
 
 class Mesh(NamedTuple):
@@ -23,6 +27,7 @@ class Mesh(NamedTuple):
     usual: Floats = axes.Z_UP  # the frame that the format prescribes
     # For each vertex, the number of its rigid piece, negative for one held in a hand, or else 0.
     props: Indices | None = None
+    backward: bool = False  # its format has it face the other way, as VRM 0 does
 
 
 class Wishes(NamedTuple):
@@ -65,13 +70,15 @@ def rig_mesh(mesh: Mesh, networks: Networks, wishes: Wishes = Wishes()) -> Rig: 
     kept = posture.padded(np.empty((0, 3)) if wishes.joints is None else wishes.joints)
     kept = (kept - shape.middle) / shape.size
 
-    expected = axes.square_frame(mesh.usual, wishes.up, wishes.front)
+    expected = axes.square_frame(
+        mesh.usual * ((-1, -1, 1) if mesh.backward else 1), wishes.up, wishes.front
+    )
     if not np.isnan(kept[h.UPPER_ARMS + h.UPPER_LEGS]).any():
         trunk = posture.torso_turn(kept)
     elif wishes.front is not None and wishes.up is not None:
         trunk = expected
     else:
-        trunk = joints.find_trunk(networks.body, samplings[0], expected)
+        trunk = joints.find_trunk(networks.body, samplings, expected)
         if wishes.front is not None or wishes.up is not None:
             trunk = axes.square_frame(trunk, wishes.up, wishes.front)
     stance = joints.find_stance(networks.body, samplings, trunk)
@@ -80,7 +87,9 @@ def rig_mesh(mesh: Mesh, networks: Networks, wishes: Wishes = Wishes()) -> Rig: 
     given = stance.landmarks[: h.BODY_JOINTS]
     look = Sighting(networks.body, BODY, samplings[1], stance.turns[h.CHEST], joints=given)
     skin, chance = look.weigh(shape.vertices, shape.normals, stance.landmarks)
-    warnings = shape.warnings + ([] if wishes.joints is not None else _judge(stance, skin))
+    warnings = shape.warnings + (
+        [] if wishes.joints is not None else _judge(stance, skin, samplings[0])
+    )
     pieces = _pieces(shape, props, chance)
     skin = np.pad(skin, ((0, 0), (0, wishes.bones - h.BODY_JOINTS)))
     landmarks = stance.landmarks.copy()
@@ -119,19 +128,22 @@ def _keeping(kept: Floats, found: Floats) -> Floats:
     return found + moves
 
 
-def _judge(stance: joints.Stance, skin: Array) -> list[str]:
+def _judge(stance: joints.Stance, skin: Array, patches: Patches) -> list[str]:
     """Refuse what is no humanoid, and warn of what may be none."""
     owners = np.bincount(skin.argmax(axis=1), minlength=h.BODY_JOINTS)
     limbs = {"left arm": owners[7:10], "right arm": owners[11:14], "head": owners[4:6]}
     limbs |= {"left leg": owners[14:18], "right leg": owners[18:22]}
     missing = [name for name, counts in limbs.items() if not counts.any()]
-    if stance.doubt > _HOPELESS or len(missing) > 2:
+    unused = np.sum(owners == 0)
+    if unused > 12 or len(missing) > 2 or (stance.doubt > _HOPELESS and unused > 4):
         raise CharfaceError(
             "The mesh does not look like one humanoid, with a head, two arms and two legs. "
             "Remove whatever else is in the file."
         )
     warnings = [f"No {name} was found." for name in missing]
-    if stance.doubt > _DOUBTFUL:
+    gaps = KDTree(stance.landmarks).query(patches.tree.data)[0]
+    uncovered = np.mean(gaps > 0.3 * np.linalg.norm(np.ptp(stance.landmarks, axis=0)))
+    if stance.doubt > _DOUBTFUL or unused > 7 or uncovered > 0.15 or stance.spread > _SCATTERED:
         warnings.append("The joints are uncertain: this may not be one humanoid. Check them.")
     return warnings
 

@@ -64,7 +64,7 @@ class Patches:
         self.middle = centres.mean(axis=0)
         self.radius = float(np.sqrt(((centres - self.middle) ** 2).sum(axis=1).mean())) or 1.0
         self.tree = KDTree(centres)
-        self._points, self._normals, self._patch = points, normals, self.tree.query(points)[1]
+        self.points, self._normals, self._patch = points, normals, self.tree.query(points)[1]
 
     def seen(self, points: Floats, view: Floats) -> Floats:
         """`points` as a network sees them. The columns of `view` are its axes."""
@@ -76,7 +76,7 @@ class Patches:
     def cloud(self, view: Floats) -> Cloud:
         return Cloud(
             self.seen(self.tree.data, view)[None],
-            self.seen(self._points, view)[None],
+            self.seen(self.points, view)[None],
             (self._normals @ view).astype("f4")[None],
             self._patch[None],
         )

@@ -224,8 +224,8 @@ def _greet(daemon: Daemon, network: NetworkSettings, take: Path | None) -> None:
     for each in daemon.ports:
         host, *others = (place.rpartition(":")[0] for place in each.addresses)
         also, label = f" (or {', '.join(others)})" if others else "", each.source.label
-        for phone in each.phones.values():
-            print(f"Asking {phone.source.label} at {phone.host} to send to UDP port {each.port}.")
+        for source, phone, number in each.phones.values():
+            print(f"Asking {source.label} at {phone}:{number} to send to UDP port {each.port}.")
         if not each.phones:
             print(f"In {label}, add a target with address {host}{also} and port {each.port}.")
     for url in network.outputs:

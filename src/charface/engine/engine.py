@@ -18,7 +18,7 @@ from charface.engine.pose import Pose
 from charface.engine.recipe import Recipe
 from charface.engine.roster import IDLE_LIMIT, Roster
 from charface.face.observation import BadPacket
-from charface.face.source import Sources
+from charface.face.source import Sources, likely_sources
 
 LOST_STATE = "state"  # the cause of a complaint that is about no packet
 
@@ -80,6 +80,9 @@ class Engine:
         self.dropped[fault.cause] += 1
         self.refused = packet
         reason = f"Dropping a packet from {shown_sender(packet.origin, packet.sender)}: {fault}"
+        likely = likely_sources(self._sources, packet.data) if fault.cause == "junk" else []
+        if likely and packet.source not in (source.name for source in likely):
+            reason += f". It looks like {likely[0].label}'s, which needs an --input of its own"
         self.complaints[fault.cause] = packet.time, reason
 
     def snapshot(self, now: int) -> Restore:

@@ -1,5 +1,7 @@
 """All that charface needs to know of one kind of input. `inputs/table.py` lists them."""
 
+import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -71,6 +73,7 @@ class Source:
     port: int | None = None  # its usual UDP port; None if it does not come by UDP
     signature: bytes | None = None  # a pattern for its packets, to find them in a pcap on any port
     asking: Asking | None = None
+    clockless: bool = False  # its packets never have a time, so that is nothing to warn of
     unsure_sides: bool = False  # no maker states them, so guided calibration checks
     memory: type[State] | None = None  # for a protocol that spreads a face over several packets
     exact_clock: bool = False  # its stamps need not earn trust, and none is ever stale
@@ -82,3 +85,12 @@ class Source:
 
 
 Sources = dict[str, Source]  # by name
+
+
+def likely_sources(sources: Sources, data: bytes) -> list[Source]:
+    """Those whose packets look like this one."""
+    start = data[:2000]
+    return [s for s in sources.values() if s.signature and _compiled(s.signature).match(start)]
+
+
+_compiled = functools.cache(functools.partial(re.compile, flags=re.DOTALL))

@@ -95,5 +95,6 @@ SOURCE = Source(
     port=9000,
     signature=rb"(#bundle\0.{12})?/(W|HT|HRQ?|ELR|ERR)\0",
     memory=Memory,
+    clockless=True,
     unsure_sides=True,
 )

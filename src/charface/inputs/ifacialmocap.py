@@ -53,6 +53,7 @@ def _source(label: str, phone_port: int, greeting: bytes) -> Source:
         port=49983,
         signature=rb".*\|=head#",
         asking=Asking(phone_port, lambda _: greeting, advice="Keep the app open, and in front"),
+        clockless=True,
         unsure_sides=True,
     )
 

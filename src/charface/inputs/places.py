@@ -49,6 +49,7 @@ def split_url(text: str, flag: str) -> Url:
     if not match or not 0 < int(match[3] or 1) < 65536:
         raise CharfaceError(
             f"{flag} takes KIND://HOST:PORT, with a port from 1 to 65535, not {text!r:.80}"
+            + ". For an app that is asked, it is KIND://PHONE" * (flag == "--input")
         )
     options = {key.lower(): value for key, value in parse_qsl(match[4] or "", True)}
     return Url(match[1].lower(), match[2], int(match[3]) if match[3] else None, options)
@@ -73,6 +74,11 @@ def listening_places(livelink: str, inputs: Iterable[str]) -> list[Place]:
             if old.phones and new.phones and (old.host, old.port) == (new.host, new.port):
                 places[number] = old._replace(phones=old.phones + new.phones)
                 break
+            if (old.host, old.port) == (new.host, new.port):
+                raise CharfaceError(
+                    f"UDP port {new.port} is in use: {old.source.label} and {new.source.label} "
+                    "are both given it. Each --input needs a port of its own."
+                )
         else:
             places.append(new._replace(further=any(old.source is new.source for old in places)))
     return places

@@ -134,5 +134,6 @@ SOURCE = Source(
     port=39539,
     signature=rb"(#bundle\0.{12})*/VMC/",
     memory=Memory,
+    clockless=True,
     unsure_sides=True,
 )

@@ -79,7 +79,7 @@ class Timeline:
                     yield from ((track, *timed) for timed in track.timing.release())
         for track in self.tracks:
             yield from ((track, *timed) for timed in track.timing.release(last=True))
-            for assumed in track.timing.assumed.values():
+            for assumed in () if track.first.source.clockless else track.timing.assumed.values():
                 self._warn(f"the clock of {track.names[-1]!r:.60} {assumed}")
         if lost := self.engine.complaints.pop(LOST_STATE, None):
             self._warn(f"{lost[1]}. The start may differ from the live result")

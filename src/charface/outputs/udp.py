@@ -24,8 +24,9 @@ class UdpOutput(Output):
         name, host, port, options = parts = split_url(url, "--output")
         row = look_up({key: row for key, row in FORMATS.items() if row.encode}, name, "output")
         parts.check_options(["performer", *row.options])
-        self._url, self._performer = printable(url), options.pop("performer", None)
-        self._follows_one, self._heard = row.one_face and not self._performer, 0
+        self._url, self._named = printable(url), options.pop("performer", None)
+        self._follows_one, self._heard = row.one_face and not self._named, clock()
+        self._performer: str | None = None  # the one that it follows
         chosen = {
             key: look_up({choice: choice for choice in row.options[key]}, value, f"{key} option")
             for key, value in options.items()
@@ -47,8 +48,7 @@ class UdpOutput(Output):
                 for data in self._encode(pose):
                     self._socket.sendto(data, self.address)
         except OSError as error:
-            self._problem = [Problem("output", f"Cannot send to {self._url}: {error.strerror}")]
-            self.due = clock() + _PROBLEM_SHOWN_FOR
+            self._complain(error.strerror)
 
     def _is_wanted(self, pose: Pose) -> bool:
         """A format with room for one face follows the first, until that has been lost a while."""
@@ -57,7 +57,20 @@ class UdpOutput(Output):
                 self._performer = pose.performer
             if self._performer == pose.performer:
                 self._heard = pose.time
+        if self._named and _plain(pose.performer) != _plain(self._named):
+            if pose.time > self._heard + _HAND_OVER_AFTER and self.due == NEVER:
+                why = (
+                    f"it wants the performer {self._named!r:.60}, and hears {pose.performer!r:.60}"
+                )
+                self._complain(why)
+            return False
+        if self._named:
+            self._heard = pose.time
         return self._performer in (None, pose.performer)
+
+    def _complain(self, why: object) -> None:
+        self._problem = [Problem("output", f"Cannot send to {self._url}: {why}")]
+        self.due = clock() + _PROBLEM_SHOWN_FOR
 
     def tend(self, now: int) -> None:
         self._problem, self.due = [], NEVER
@@ -67,3 +80,7 @@ class UdpOutput(Output):
 
     def close(self) -> None:
         self._socket.close()
+
+
+def _plain(name: str) -> str:
+    return name.replace(" ", "").casefold()

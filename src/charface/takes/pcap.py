@@ -1,7 +1,6 @@
 """A pcap or pcapng file, read as the packets in it that were meant for us."""
 
 import ipaddress
-import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ import dpkt
 
 from charface.engine.events import SECOND, Packet
 from charface.errors import CharfaceError
+from charface.face.source import likely_sources
 from charface.inputs.table import SOURCES
 
 _LINK_LAYERS = {
@@ -99,8 +99,6 @@ def _joined(ip: Any, fragments: Fragments) -> Any:
 
 def _source_of(payload: bytes, port: int) -> str | None:
     """The source whose packets are like this, or else whose usual port this is."""
-    signed = [
-        s for s in SOURCES.values() if s.signature and re.match(s.signature, payload, re.DOTALL)
-    ]
+    signed = likely_sources(SOURCES, payload)
     usual = [source for source in signed or SOURCES.values() if source.port == port]
     return next((source.name for source in usual + signed), None)

@@ -15,7 +15,7 @@ from charface.geometry.arrays import Floats
 from charface.geometry.rotations import unit
 from charface.targets.bones import Armature, Bone, FaceBones, facing
 from charface.targets.keys import Key, Match, Presets, match_keys
-from charface.targets.mapping import BONE_AXIS, Mapping, mapping_text, parse_mapping
+from charface.targets.mapping import BONE_AXIS, Mapping, mapping_text, parse_mapping, usual_range
 from charface.targets.names import arkit_name, words
 from charface.targets.vrm import names_and_presets
 
@@ -23,6 +23,10 @@ _EYE_TURN = 0.55  # radians for a weight of 1, a little under a person's
 _DRAWN_EYE_TURN = 0.2  # a VRM's iris is a flat disc, which leaves the eye if it turns as far
 _JAW_DROP, _JAW_SWING = 0.45, 0.1
 _CARRIED = 0.05  # of a key's motion: with less on a bone's flesh, it leaves that to the bone
+_NOTHING_KNOWN = (
+    "No shape key has a name that charface knows. Press Save Mapping and fill it in, or add a row "
+    "and pick the character's .vrm file as its mapping"
+)
 _VISEME_KEYS = [f"viseme_{name}" for name in ("aa", "E", "I", "O", "U", "PP")]
 _VISEME_KEYS += ["eyeBlinkLeft", "eyeBlinkRight"]
 
@@ -91,12 +95,19 @@ def plan_for(character: Description) -> Plan:
         parts = ["jaw" if axis[:-3] == bones.jaw else "eyes" for axis in turns]
         notes += [f"{' and '.join(dict.fromkeys(parts))} by bones"] * bool(turns)
     keys, moves, turned, missing = _placed(list(mapping.axes) if mapping else [], character)
+    faults = []
     if mapping and character.mapping is not None:
-        found = (
-            f"{character.mapping_name}, {len(mapping.axes) - len(missing)} of {len(mapping.axes)}"
-        )
+        driven = set(mapping.constants).union(*(mapping.channels | mapping.derived).values())
+        found = f"{character.mapping_name}, {len(driven - set(missing))} of {len(mapping.axes)}"
+        if not driven - set(missing):
+            faults += [f"{character.mapping_name} moves no key or bone of this character: edit it"]
+        for name in set(mapping.head or ()) - {bone[0] for bone in character.bones}:
+            faults += [
+                f"{character.mapping_name} names the head bone {name!r:.60}, which is not there"
+            ]
     else:
-        found, missing = _describe(match)
+        found, missing = _describe(match, by_bones={c for p in turns.values() for c in p})
+        faults += [_NOTHING_KNOWN] * bool(names and not match.pushes)
     where = f" on {len(keys)} mesh{'es' * (len(keys) > 1)}" * bool(keys)
     more = f" and {len(missing) - 3} more" * (len(missing) > 3)
     lacking = [f"no {', '.join(missing[:3])}{more}"] * bool(missing)
@@ -105,6 +116,7 @@ def plan_for(character: Description) -> Plan:
         "summary": "; ".join([found + where, *lacking, *notes]),
         "mapping": mapping and mapping_text(mapping),
         "blank": None if mapping else _blank(names),
+        "faults": faults,
         "controls": list(mapping.axes) if mapping else [],
         "keys": keys,
         "moves": moves,
@@ -236,7 +248,7 @@ def _mapping(pushes: Pushes, head: list[str] | None = None) -> Mapping | None:
         for channel, weight in weights.items():
             table = document["channels" if channel in WEIGHTS else "derived"]
             table.setdefault(channel, {})[control] = round(weight, 4)
-    document["axes"] = {name: (-1 if re.fullmatch(BONE_AXIS, name) else 0, 1) for name in pushes}
+    document["axes"] = {name: usual_range(name) for name in pushes}
     return validate(Mapping, document, "The character's mapping") if pushes else None
 
 
@@ -275,13 +287,13 @@ def _placed(
     )
 
 
-def _describe(match: Match) -> tuple[str, list[str]]:
+def _describe(match: Match, by_bones: set[str]) -> tuple[str, list[str]]:
     """What was found, and what is lacking."""
     if not match.pushes:
         return "No shape key is known", []
     if match.scheme == "ARKit":
-        missing = [arkit_name(name) for name in WEIGHTS if name not in match.channels]
-        return f"ARKit, {len(WEIGHTS) - len(missing)} of {len(WEIGHTS)}", missing
+        missing = [arkit_name(n) for n in WEIGHTS if n not in match.channels | by_bones]
+        return f"ARKit, {len(match.channels.intersection(WEIGHTS))} of {len(WEIGHTS)}", missing
     count = len({name for _, name in match.pushes})
     missing = [work for work in ("speech", "blink", "smile") if work not in match.topics]
     return f"{match.scheme}, {count} key{'s' * (count > 1)}", missing

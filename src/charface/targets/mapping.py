@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_serializer, model_validator
 
@@ -48,6 +48,21 @@ class Mapping(Model):
     blend: Annotated[Literal["soft", "sum"], AnyCase] | None = None  # in place of the setting
     head: Annotated[list[str], Field(max_length=8)] | None = None  # bones that share its turn
 
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_axes(cls, given: Any) -> Any:
+        """From version 2 on, a control that `axes` leaves out has the usual range for its kind."""
+        if not (isinstance(given, dict) and given.get("version") == 2):
+            return given
+        tables = [given.get(key) for key in ("channels", "derived")]
+        pushes = [row for each in tables if isinstance(each, dict) for row in each.values()]
+        names = [
+            n for row in [*pushes, given.get("constants")] if isinstance(row, dict) for n in row
+        ]
+        if not isinstance(axes := given.get("axes", {}), dict):
+            return given
+        return given | {"axes": axes | {n: usual_range(str(n)) for n in names if n not in axes}}
+
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: Callable[[Self], Document]) -> Document:
         """Released readers refuse a take for one key that they do not know."""
@@ -78,6 +93,10 @@ class Mapping(Model):
                         f"(the nearest is '{nearest(axis, self.axes)}')"
                     )
         return self
+
+
+def usual_range(control: str) -> tuple[int, int]:
+    return -1 if re.fullmatch(BONE_AXIS, control) else 0, 1
 
 
 def load_mapping(path: Path) -> Mapping:

@@ -132,7 +132,8 @@ def mesh_of(gltf: Gltf, pieces: list[Piece]) -> Mesh:
         name = str(gltf.nodes[holder].get("name")).lower()
         sign = 0 if holder < 0 else -1 if "hand" in name or "weapon" in name else 1
         props.append(np.full(len(vertices[-1]), sign * (piece.node + 1)))
-    return Mesh(np.vstack(vertices), np.vstack(faces), axes.Y_UP, np.concatenate(props))
+    backward = "VRM" in gltf.json.get("extensions", {})
+    return Mesh(np.vstack(vertices), np.vstack(faces), axes.Y_UP, np.concatenate(props), backward)
 
 
 def puppet_of(gltf: Gltf, pieces: list[Piece]) -> Puppet:

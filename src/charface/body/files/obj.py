@@ -24,7 +24,7 @@ def obj_mesh(path: Path) -> Mesh:
 
 def obj_glb(path: Path) -> bytes:
     """It as a glb, with its objects, materials and textures."""
-    from trimesh.visual import TextureVisuals
+    from trimesh.visual.material import SimpleMaterial
 
     scene = _load(_text(path), path, split_objects=True)
 
@@ -34,13 +34,10 @@ def obj_glb(path: Path) -> bytes:
             material.setdefault("pbrMetallicRoughness", {})["metallicFactor"] = 0
 
     for mesh in scene.geometry.values():
-        if (
-            isinstance(mesh.visual, TextureVisuals)
-            and getattr(mesh.visual.material, "name", 0) is None
-        ):
+        picture = getattr(getattr(mesh.visual, "material", None), "image", None)
+        if picture and "file_path" not in picture.info:
             # With no material of its own, trimesh would paint it nearly black.
-            mesh.visual.material.diffuse = (204, 204, 204, 255)
-            mesh.visual.material.image = None
+            mesh.visual.material = SimpleMaterial(diffuse=(204, 204, 204, 255))
     return bytes(
         scene.export(file_type="glb", include_normals=True, tree_postprocessor=without_metal)
     )
