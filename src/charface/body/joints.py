@@ -36,8 +36,7 @@ _FOREARM = 0.35  # of the hand's length: how much of it the hand's network sees
 class Stance(NamedTuple):
     landmarks: Floats
     turns: Floats  # (22, 3, 3)
-    doubt: float  # how far apart independent looks put the joints, in radii
-    spread: float  # and the votes of one look
+    spread: float  # of the votes for the joints, in radii
 
 
 def body_patches(shape: Shape, seed: int) -> Patches:
@@ -60,7 +59,7 @@ def find_trunk(net: Layers, samplings: list[Patches], usual: Floats) -> Floats:
     sides = [tried(samplings[0], start @ turn) for turn in _QUARTER_TURNS]
     best = max(range(4), key=lambda side: sides[side][0])
     rivals = [(sides[(best + n) % 4][0], sides[best][1] @ _QUARTER_TURNS[n]) for n in (0, 2)]
-    return max(rivals, key=lambda rival: rival[0] + tried(samplings[1], rival[1])[0])[1]
+    return np.asarray(max(rivals, key=lambda one: one[0] + tried(samplings[1], one[1])[0])[1])
 
 
 def _find_up(net: Layers, patches: Patches, usual: Floats) -> Floats:
@@ -100,13 +99,9 @@ def find_stance(net: Layers, samplings: list[Patches], trunk: Floats) -> Stance:
         landmarks += [plain.landmarks, mirrored.landmarks[h.TWINS]]
         turns += [plain.turns, mirrored.turns[h.TWINS[: h.BODY_JOINTS]]]
         trunk = torso_turn(np.mean(landmarks, axis=0))
-    middle = np.median(landmarks, axis=0)
-    doubt = np.mean([_apart(each, middle) for each in landmarks]) / samplings[0].radius
-    return Stance(middle, nearest_rotation(np.sum(turns, axis=0)), float(doubt), plain.spread)
-
-
-def _apart(first: Floats, second: Floats) -> float:
-    return float(np.linalg.norm(first - second, axis=1)[: h.BODY_JOINTS].mean())
+    return Stance(
+        np.median(landmarks, axis=0), nearest_rotation(np.sum(turns, axis=0)), plain.spread
+    )
 
 
 def look_at_hand(

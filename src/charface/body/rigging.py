@@ -3,20 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from charface.body import axes, joints, posture, weights
 from charface.body import humanoid as h
 from charface.body.looking import Networks, Sighting
 from charface.body.network import BODY
 from charface.body.shape import Shape
-from charface.body.surface import Patches
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Array, Floats, Indices
 
-# How far apart the looks may put the joints. Characters give up to 0.06, and a box 0.25.
-_DOUBTFUL, _HOPELESS = 0.07, 0.2
-_SCATTERED = 0.2  # the same for the votes within one look
+# The spread of the votes. Characters at rest give up to 0.06, two of them 0.1, and a ball 0.3.
+_DOUBTFUL, _HOPELESS = 0.09, 0.2
 
 
 class Mesh(NamedTuple):
@@ -87,9 +84,7 @@ def rig_mesh(mesh: Mesh, networks: Networks, wishes: Wishes = Wishes()) -> Rig: 
     given = stance.landmarks[: h.BODY_JOINTS]
     look = Sighting(networks.body, BODY, samplings[1], stance.turns[h.CHEST], joints=given)
     skin, chance = look.weigh(shape.vertices, shape.normals, stance.landmarks)
-    warnings = shape.warnings + (
-        [] if wishes.joints is not None else _judge(stance, skin, samplings[0])
-    )
+    warnings = shape.warnings + ([] if wishes.joints is not None else _judge(stance, skin))
     pieces = _pieces(shape, props, chance)
     skin = np.pad(skin, ((0, 0), (0, wishes.bones - h.BODY_JOINTS)))
     landmarks = stance.landmarks.copy()
@@ -128,22 +123,20 @@ def _keeping(kept: Floats, found: Floats) -> Floats:
     return found + moves
 
 
-def _judge(stance: joints.Stance, skin: Array, patches: Patches) -> list[str]:
+def _judge(stance: joints.Stance, skin: Array) -> list[str]:
     """Refuse what is no humanoid, and warn of what may be none."""
     owners = np.bincount(skin.argmax(axis=1), minlength=h.BODY_JOINTS)
     limbs = {"left arm": owners[7:10], "right arm": owners[11:14], "head": owners[4:6]}
     limbs |= {"left leg": owners[14:18], "right leg": owners[18:22]}
     missing = [name for name, counts in limbs.items() if not counts.any()]
     unused = np.sum(owners == 0)
-    if unused > 12 or len(missing) > 2 or (stance.doubt > _HOPELESS and unused > 4):
+    if unused > 12 or len(missing) > 2 or (stance.spread > _HOPELESS and unused > 4):
         raise CharfaceError(
             "The mesh does not look like one humanoid, with a head, two arms and two legs. "
             "Remove whatever else is in the file."
         )
     warnings = [f"No {name} was found." for name in missing]
-    gaps = KDTree(stance.landmarks).query(patches.tree.data)[0]
-    uncovered = np.mean(gaps > 0.3 * np.linalg.norm(np.ptp(stance.landmarks, axis=0)))
-    if stance.doubt > _DOUBTFUL or unused > 7 or uncovered > 0.15 or stance.spread > _SCATTERED:
+    if stance.spread > _DOUBTFUL or unused > 7:
         warnings.append("The joints are uncertain: this may not be one humanoid. Check them.")
     return warnings
 
