@@ -81,7 +81,7 @@ def test_an_obj_in_centimetres_on_its_back_is_stood_up_with_its_texture(tmp_path
     (tmp_path / "my doll.mtl").write_text("newmtl skin\nKd 1 1 1\nmap_Kd skin.png\n")
     Image.new("RGB", (4, 4), (200, 30, 60)).save(tmp_path / "skin.png")
     said = body("rig", tmp_path / "a.obj", "-o", tmp_path / "a.glb")
-    assert "Up is +Z, and it faces -Y. In cm, it is 1.7" in said
+    assert "Up is +Z, and it faces -Y. Its unit is taken as cm, so it is 1.7" in said
     (mesh,) = trimesh.load(tmp_path / "a.glb").geometry.values()
     assert np.allclose(mesh.extents, np.abs(Y_UP @ np.ptp(vertices, axis=0)), atol=1e-4)
     assert mesh.bounds[0, 1] == pytest.approx(0, abs=1e-5)
@@ -219,3 +219,12 @@ def test_animate_says_what_is_missing(tmp_path):
         assert (
             reason in tool("body", "animate", character, motion, "-o", "c.glb", cwd=tmp_path).stderr
         )
+
+
+@pytest.mark.quick
+def test_an_npz_in_its_own_axes_and_unit_dances_upright_and_in_metres(tmp_path):
+    lying = {"vertices": dolls.doll()[0] @ Y_UP.T * 10, "joints": dolls.JOINTS @ Y_UP.T * 10}
+    (tmp_path / "a.bvh").write_text(dolls.bvh_text(WAVE))
+    doll = dolls.save_doll(tmp_path / "a.npz", True, **lying)
+    body("animate", doll, tmp_path / "a.bvh", "-o", tmp_path / "a.glb")
+    assert trimesh.load(tmp_path / "a.glb").bounds[:, 1] == pytest.approx((0, 1.765), abs=0.01)

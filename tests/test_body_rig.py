@@ -60,8 +60,9 @@ def test_weights_are_whole_and_stay_on_their_limb(rig):
     assert skin[owners == 0][:, [7, 8, 9, 11, 12, 13]].max() == 0  # no arm drags the ribs
     assert skin[owners == 15][:, 18:22].max() == 0
     tips = np.flatnonzero(owners == 9).reshape(6, -1)[1:, -48:]
-    for finger, rows in enumerate(tips):
-        assert skin[rows, 22 + 3 * finger : 25 + 3 * finger].sum(axis=1).min() > 0.95
+    shares = skin[tips][..., 22:37].reshape(5, -1, 5, 3).sum(axis=3).min(axis=1)
+    assert shares.max(axis=1).min() > 0.95  # each follows one finger's bones alone
+    assert shares.argmax(axis=1)[:3].tolist() == [0, 1, 2]
 
 
 def test_bones_have_mixamos_rolls(rig):
@@ -249,7 +250,15 @@ def test_scores_are_those_worked_out_by_hand(tmp_path):
 
 
 def test_other_makers_characters_beat_the_mean_skeleton_by_far():
-    j2j, _, skin, _, total = mean_scores(data("bodies/check"))
+    j2j, by_name, skin, _, total = mean_scores(data("bodies/check"))
+    assert by_name < 0.07  # none is upside down or back to front
     assert j2j < 0.161 / 3
     assert skin < 0.0192 * 0.75  # what weights of zero would score
     assert total == 0
+
+
+def test_an_unlikely_up_or_unit_is_warned_of(tmp_path):
+    flags = ["-o", tmp_path / "a.glb", "--up", "Y", "--unit", "cm"]
+    warned = tool("body", "rig", dolls.save_doll(tmp_path / "a.npz"), *flags).stderr
+    assert "spine runs along +Z" in warned
+    assert "Check --unit" in warned

@@ -220,7 +220,8 @@ def test_limbs_point_as_in_blenders_own_import_of_the_motion(tmp_path, character
     for path, names in ((motion, MOTIONBUILDER), (tmp_path / f"b.{kind}", OURS)):
         rig = opened(path)
         slots = [(a, s) for a in bpy.data.actions for s in a.slots if s.name_display == rig.name]
-        action, slot = max(slots, key=lambda each: each[0].frame_range[1])
+        own = rig.animation_data.action, rig.animation_data.action_slot
+        action, slot = max([own, *slots], key=lambda each: each[0].frame_range[1])
         rig.animation_data.action, rig.animation_data.action_slot = action, slot
         results.append(
             [limb_directions(rig, names, int(action.frame_range[0]) + n) for n in frames]

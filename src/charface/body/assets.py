@@ -81,6 +81,8 @@ def listed(source: Path, suffixes: tuple[str, ...] = (".npz",)) -> list[Path]:
         found = sorted(p for p in source.rglob("*") if p.suffix.lower() in suffixes and p.is_file())
     elif source.suffix.lower() in suffixes:
         found = [source]
+    elif source.suffix.lower() in (".glb", ".gltf", ".vrm", ".fbx", ".obj", ".bvh"):
+        raise CharfaceError(f"This takes {', '.join(suffixes)} files, and {source} is none.")
     else:
         lines = source.read_text("utf-8-sig", errors="replace").splitlines()
         names = [line.strip().strip('"').replace("\\", "/") for line in lines]

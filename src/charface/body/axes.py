@@ -49,6 +49,12 @@ def straightness(landmarks: Floats) -> float:
     return float((reach / (legs + np.linalg.norm(trunk) + 1e-30)).min())
 
 
+def stature(landmarks: Floats) -> float:
+    """A body's height when it stands straight, whatever pose it is in."""
+    line = landmarks[[h.FEET[0], h.LOWER_LEGS[0], h.UPPER_LEGS[0], h.HEAD]]
+    return 1.2 * float(np.linalg.norm(np.diff(line, axis=0), axis=1).sum())
+
+
 def likely_unit(height: float, stated: bool) -> str:
     """The unit in which `height` is a person's. Metres stand if `stated`, unless absurd."""
     if height < (12 if stated else 5):

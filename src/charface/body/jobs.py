@@ -12,8 +12,10 @@ from charface.body.bones import landmarks_of
 from charface.body.files.characters import OUTPUTS, Character, Finish, kind_of
 from charface.body.files.motions import read_motion
 from charface.body.looking import Networks
+from charface.body.posture import torso_turn
 from charface.body.retarget import recognised, retarget
 from charface.body.rigging import Mesh, Rig, Wishes, rig_mesh
+from charface.errors import CharfaceError
 from charface.geometry.arrays import Floats
 from charface.overwriting import Destination
 
@@ -46,26 +48,26 @@ def rig_file(source: Path, output: Destination, networks: Networks, choices: Cho
     rig = rig_mesh(character.mesh, networks, wishes)
     heights = character.mesh.vertices[character.mesh.faces.ravel()] @ rig.frame[:, 2]
     stated = character.kind != ".obj"
-    unit = choices.unit or axes.likely_unit(_stature(rig), stated)
+    unit = choices.unit or axes.likely_unit(axes.stature(rig.landmarks), stated)
     stance = f"Up is {axes.axis_name(rig.frame[:, 2])}, and it faces "
     stance += f"{axes.axis_name(-rig.frame[:, 1])}"
     stance += ", in Blender's axes." if character.in_blender else "."
     placement = np.diag([*[axes.UNITS[unit]] * 3, 1])
     placement[:3, :3] @= rig.frame.T
     if kind != ".npz":
-        stance += f" In {unit}, it is {np.ptp(heights) * axes.UNITS[unit]:.2f} m tall."
+        tall = np.ptp(heights) * axes.UNITS[unit]
+        stance += f" Its unit is taken as {unit}, so it is {tall:.2f} m tall."
         if unit != "m" or rig.frame[:, 2] @ character.mesh.usual[:, 2] < 0.5:
             placement[:2, 3] = -placement[:2, :3] @ rig.joints[h.HIPS]
             placement[2, 3] = -heights.min() * axes.UNITS[unit]
+    if choices.unit and not 0.1 < axes.stature(rig.landmarks) * axes.UNITS[unit] < 20:
+        rig.warnings.append(f"That is an unusual size. Check --unit {unit}.")
+    if choices.up is not None and torso_turn(rig.landmarks)[:, 2] @ choices.up < 0.5:
+        spine = axes.axis_name(torso_turn(rig.landmarks)[:, 2])
+        rig.warnings.append(f"Its spine runs along {spine}, so it will lie down. Check --up.")
     with output.writing() as partial:
         missing = character.save_rigged(rig, Finish(names, placement), partial)
     return Outcome(character.mesh, rig, stance, rig.warnings + missing)
-
-
-def _stature(rig: Rig) -> float:
-    """Its height when it stands straight, whatever pose it is in."""
-    line = rig.landmarks[[h.FEET[0], h.LOWER_LEGS[0], h.UPPER_LEGS[0], h.NECK, h.CROWN]]
-    return 1.05 * float(np.linalg.norm(np.diff(line, axis=0), axis=1).sum())
 
 
 def _wishes(character: Character, choices: Choices) -> tuple[Wishes, tuple[str, ...]]:
@@ -74,7 +76,7 @@ def _wishes(character: Character, choices: Choices) -> tuple[Wishes, tuple[str, 
         if character.kind == ".npz":
             joints = character.joints_in_npz()
         else:
-            armature = character.puppet().armature
+            armature = character.puppet("Leave --keep-joints out.").armature
             joints = landmarks_of(armature.rest, recognised(armature, str(character.path)))
             joints, mixamo = joints[: h.JOINTS], mixamo or h.MIXAMO_NAMES[0] in armature.names
         count = h.BODY_JOINTS if np.isnan(joints[h.BODY_JOINTS :]).all() else h.JOINTS
@@ -97,6 +99,8 @@ def animate_file(
     rigged: Path, source: Path, clip: str | None, output: Destination, blender: str | None
 ) -> str:
     """Put the motion in `source` on `rigged`, and describe it."""
+    if rigged.suffix.lower() == ".bvh":
+        raise CharfaceError("Name the character first, and then the motion.")
     character = Character(rigged, kind_of(output.path, OUTPUTS, "write"), blender)
     puppet = character.as_animatable()
     motion = read_motion(source, clip, blender)

@@ -28,8 +28,8 @@ _SIDEWAYS_VIEWS = Rotation.from_rotvec(
     ]
 ).as_matrix()
 _QUARTER_TURNS = Rotation.from_rotvec(np.outer(range(4), (0, 0, np.pi / 2))).as_matrix()
-# What feet that point ahead, and the format's usual front, are worth in log(the votes' spread).
-_FEET, _USUAL = 0.1, 0.12
+# In log(the votes' spread): the worth of feet that point ahead, and of the usual front and up.
+_FEET, _USUAL = 0.1, np.array([0, 0.12, 0.25])
 _FOREARM = 0.35  # of the hand's length: how much of it the hand's network sees
 
 
@@ -51,14 +51,16 @@ def find_trunk(net: Layers, samplings: list[Patches], usual: Floats) -> Floats:
         look = Sighting(net, BODY, patches, trunk)
         found = torso_turn(look.landmarks)
         merit = _FEET * _feet_point_ahead(patches, look.landmarks, found) - np.log(look.spread)
-        return merit + _USUAL * (trunk[:, 1] @ usual[:, 1] > 0.7), found
+        return merit + _USUAL @ (np.vecdot(trunk, usual, axis=0) > 0.7), found
 
     up = _find_up(net, samplings[0], usual)
     across = usual[:, 0] if abs(usual[:, 0] @ up) < 0.7 else usual[:, 2]
     start = frame_from(across - up * (across @ up), up)
     sides = [tried(samplings[0], start @ turn) for turn in _QUARTER_TURNS]
-    best = max(range(4), key=lambda side: sides[side][0])
-    rivals = [(sides[(best + n) % 4][0], sides[best][1] @ _QUARTER_TURNS[n]) for n in (0, 2)]
+    if up @ usual[:, 2] < 0.7:  # long ears can pass for legs, so the usual way up gets its chance
+        sides += [tried(samplings[0], usual @ turn) for turn in _QUARTER_TURNS]
+    best = max(range(len(sides)), key=lambda side: sides[side][0])
+    rivals = [(sides[best ^ n][0], sides[best][1] @ _QUARTER_TURNS[n]) for n in (0, 2)]
     return np.asarray(max(rivals, key=lambda one: one[0] + tried(samplings[1], one[1])[0])[1])
 
 

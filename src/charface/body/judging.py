@@ -62,7 +62,7 @@ def saved_rig(source: Path, truth_path: Path, truth: Asset) -> Asset:
         keys = zip(("vertices", "joints", "skin"), SUBMITTED, strict=True)
         arrays, path = {key: read_array(folder / file) for key, file in keys}, folder
     elif file := next((each for each in files if each.is_file()), None):
-        arrays, path = read_arrays(file), file
+        arrays, path = read_arrays(assets.listed(file)[0]), file
     else:
         raise CharfaceError(f"{source} has no rig for {family}/{name}.")
     numbers(arrays, "vertices", truth.vertices.shape, path)

@@ -87,7 +87,8 @@ def _view(
     pen = ImageDraw.Draw(picture)
     for rig in filter(None, (truth, asset if skeleton else None)):
         places = raster.project(seen(rig.joints), _SIZE, _LOOK.distance)[:, :2]
-        for joint in np.flatnonzero(np.isfinite(places).all(axis=1)):
+        far_to_near = seen(rig.joints)[:, 2].argsort()
+        for joint in far_to_near[np.isfinite(places[far_to_near]).all(axis=1)]:
             sided = {"l_": _LEFT, "r_": _RIGHT}.get(h.NAMES[joint][:2], _MIDDLE)
             pen.circle(places[joint].tolist(), 2.5, _TRUE if rig is truth else sided)
             if rig is asset and joint and np.isfinite(parent := places[h.PARENTS[joint]]).all():

@@ -38,7 +38,10 @@ def rig(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="OUT", help="A glb, fbx or npz; or a folder, for many."
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A glb, fbx or npz; for many, a submission's folder.",
         ),
     ],
     joints: JointsOption = None,
@@ -75,7 +78,7 @@ def rig(
     )
     if mesh.is_dir() or mesh.suffix.lower() in (".txt", ".lst", ".csv"):
         if picture:
-            raise CharfaceError("--picture is for one mesh. `charface body score` draws many.")
+            raise CharfaceError("--picture is for one mesh at a time.")
         return _rig_many(mesh, output, load_networks(weights), choices)
     if picture and picture.suffix.lower() != ".png":
         raise CharfaceError("--picture must end in .png")
@@ -116,7 +119,9 @@ def _rig_many(source: Path, folder: Path, networks: "Networks", choices: "Choice
                 complain(error if str(file) in str(error) else CharfaceError(f"{file}: {error}"))
                 failed += 1
             tried += 1
-    print(f"Rigged {tried - failed} of {tried} into {printable(str(folder))}")
+    print(
+        printable(f"Rigged {tried - failed} of {tried} into {folder}, as the contest's .npy files.")
+    )
     raise typer.Exit(int(failed > 0))
 
 

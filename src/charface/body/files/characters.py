@@ -77,12 +77,10 @@ class Character:
         self._gltf = Gltf(content, self.path)
         self._pieces = gltf_meshes.pieces_of(self._gltf)
 
-    def puppet(self) -> Puppet:
+    def puppet(self, cure: str = "Give it one with `charface body rig`.") -> Puppet:
         """It with the rig that it came with."""
         if self.kind == ".obj" or (self.kind == ".npz" and "joints" not in self._arrays):
-            raise CharfaceError(
-                f"{self.path} has no skeleton. Give it one with `charface body rig`."
-            )
+            raise CharfaceError(f"{self.path} has no skeleton. {cure}")
         with reading(self.path):
             if self.kind == ".npz":
                 rig = self._rig_in_npz()
@@ -144,7 +142,13 @@ class Character:
         puppet = self.puppet()
         if self.kind != ".npz" or self._output == ".npz":
             return puppet
-        self._open_gltf(self._rigged_glb(self._rig_in_npz(), Finish(h.NAMES, np.eye(4)))[0])
+        rig = self._rig_in_npz()
+        size = axes.UNITS[axes.likely_unit(axes.stature(rig.landmarks), stated=False)]
+        placement = np.diag([size, size, size, 1])
+        if axes.straightness(rig.landmarks) > 0.93:  # an npz keeps its mesh's own axes and unit
+            placement[:3, :3] @= axes.square_frame(posture.torso_turn(rig.landmarks)).T
+        placement[2, 3] = -(self.mesh.vertices @ placement[2, :3]).min()
+        self._open_gltf(self._rigged_glb(rig, Finish(h.NAMES, placement))[0])
         return gltf_meshes.puppet_of(self._gltf, self._pieces)
 
     def save_animated(self, puppet: Puppet, moves: Floats, motion: Motion, target: Path) -> None:
