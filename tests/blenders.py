@@ -43,10 +43,13 @@ def blender_python(version):
         [python, "-c", "import bpy"],
     ]
     with FileLock(CACHE / f"blender-{version}.lock"):
-        for step in steps[python.exists() :]:
+        # Installing again would replace bpy's files under another worker's running Blender.
+        ready = home / "ready"
+        for step in [] if ready.exists() else steps[python.exists() :]:
             result = subprocess.run(step, capture_output=True, text=True)
             if result.returncode:
                 pytest.skip(f"cannot set up Blender {version}: {result.stderr.strip()[-300:]}")
+        ready.touch()
     return python
 
 

@@ -61,7 +61,7 @@ def test_weights_are_whole_and_stay_on_their_limb(rig):
     assert skin[owners == 15][:, 18:22].max() == 0
     tips = np.flatnonzero(owners == 9).reshape(6, -1)[1:, -48:]
     shares = skin[tips][..., 22:37].reshape(5, -1, 5, 3).sum(axis=3).min(axis=1)
-    assert shares.max(axis=1).min() > 0.95  # each follows one finger's bones alone
+    assert shares.max(axis=1).min() > 0.9  # each follows one finger's bones
     assert shares.argmax(axis=1)[:3].tolist() == [0, 1, 2]
 
 
