@@ -92,9 +92,11 @@ def accuracy(folder):
         if name != "the mean skeleton":
             report(f"Skin L1, {name}", rest[2], most=0.009 if ours else None)
             report(f"Vertex error, {name}", rest[3], most=0.03 if ours else None)
-    best = []
+    best, blame = [], []
     for truth in truths:
         rig = rig_mesh(Mesh(truth.vertices, truth.faces), networks)
+        mixed = truth._replace(skin=rig.skin.astype(float)), truth._replace(joints=rig.joints)
+        blame.append([scoring.score(truth, each, poses).vertex for each in mixed])
         guesses = [
             truth._replace(joints=rig.joints, skin=s)
             for s in bone_heat(truth, rig, folder)["skins"]
@@ -102,6 +104,8 @@ def accuracy(folder):
         best.append(
             min((scoring.score(truth, each, poses) for each in guesses), key=lambda s: s.vertex)
         )
+    report("Vertex error, our weights on the true joints", np.mean(blame, axis=0)[0])
+    report("Vertex error, the true weights on our joints", np.mean(blame, axis=0)[1])
     report("Skin L1, bone heat on our joints", np.mean(best, axis=0)[2])
     report("Vertex error, bone heat on our joints", np.mean(best, axis=0)[3])
 

@@ -10,6 +10,7 @@ from benchmarks.report import report
 def measure_tick(label, pause):
     """Two or three frames wait for each tick, as at 24 fps. A native host solves later."""
     import bpy
+    import pytest
 
     from tests.blender import harness
     from tests.blender.stand_ins import CONTROLS, HOSTS, NATIVE, Host, face_board
@@ -18,7 +19,7 @@ def measure_tick(label, pause):
     bpy.context.preferences.filepaths.use_scripts_auto_execute = True
     bpy.ops.wm.read_homefile(use_empty=True)
     board = host.add("ada", body=True, board=face_board(bones=450)).face_board
-    daemon = harness.ScriptedDaemon()
+    daemon = harness.ScriptedDaemon(patch := pytest.MonkeyPatch())
     harness.connect(daemon.address)
     daemon.greet()
     ticks, by_name = [], []
@@ -40,6 +41,7 @@ def measure_tick(label, pause):
         bpy.context.view_layer.update()
     bpy.ops.charface.disconnect()
     host.remove()
+    patch.undo()
     ours, plain = statistics.median(ticks), statistics.median(by_name)
     note = f"{ours / plain:.2f} x just writing each bone by name"
     report(f"a tick {label}, Blender {bpy.app.version_string}", ours * 1e3, "ms", 0.5, note=note)
