@@ -21,7 +21,8 @@ def measure():
     table[:, -4:] /= np.linalg.norm(table[:, -4:], axis=1, keepdims=True)
     part = bridge.live.Part(None, bridge.hosts.hosted(bpy.context.scene)[0], None)
     start = time.perf_counter()
-    bridge.takes.bake("take", [(part, np.arange(FRAMES) + 1, CONTROLS, table)])
+    performance = bridge.baking.Performance(part, np.arange(FRAMES) + 1, CONTROLS, table, {})
+    bridge.baking.bake("take", [performance])
     ours = time.perf_counter() - start
 
     bones = face_board("peer", bones=450).pose.bones

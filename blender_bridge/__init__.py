@@ -2,10 +2,10 @@
 
 import bpy
 
-from . import demo_head, live, operators, panel, properties, takes, vrm
+from . import csv_baking, demo_head, live, operators, panel, patching, properties, takes, vrm
 
 glTF2ImportUserExtension = vrm.glTF2ImportUserExtension  # noqa: N816
-_MODULES = (properties, operators, panel, takes, demo_head)
+_MODULES = (properties, operators, panel, takes, csv_baking, patching, demo_head)
 _CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 
 

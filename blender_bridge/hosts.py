@@ -4,8 +4,10 @@ Handler hosts (to 0.12) solve from Python when asked. Native hosts solve from dr
 the face board is tagged. Nothing found here may be kept: undo and loading invalidate it.
 """
 
+import contextlib
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import bpy
@@ -13,6 +15,7 @@ import bpy
 _HOST_IDS = ("character_dna_pro", "character_dna", "meta_human_dna_pro", "meta_human_dna")
 _INSTANCE_LISTS = ("rig_instance_list", "rig_logic_instance_list")
 _NATIVE_DRIVER = "character_dna_native_solve_v1"
+_carriers: dict[str, str] = {}  # the name of one that was found, by the instance's runtime id
 
 
 class Character(NamedTuple):
@@ -25,8 +28,17 @@ class Character(NamedTuple):
 
     @property
     def native(self) -> bool:
-        bound = self.instance.get("native_runtime_id")
-        return bool(bound) or _NATIVE_DRIVER in bpy.app.driver_namespace
+        """Whether drivers solve it. In 0.12.15 the id stays after the runtime is switched off."""
+        if not (identity := self.instance.get("native_runtime_id")):
+            return False
+        last = bpy.data.objects.get(_carriers.get(identity, ""))
+        for each in chain(filter(None, [last]), bpy.data.objects):
+            if each.type == "EMPTY" and each.get("instance_id", identity) == identity:
+                drivers = getattr(each.animation_data, "drivers", ())
+                if any(_NATIVE_DRIVER in curve.driver.expression for curve in drivers):
+                    _carriers[identity] = each.name
+                    return True
+        return False
 
     @property
     def auto_evaluates(self) -> bool:
@@ -90,25 +102,60 @@ def wake(characters: list[Character], written: dict[Any, bool]) -> None:
     ]
     if not solving:
         return
-    try:
-        # With the flag down, flushing our writes does not set off the host's own listener.
-        for each in solving:
-            each.host.evaluate_dependency_graph = False
+    with resting(solving):
         bpy.context.view_layer.update()
         for each in solving:
             each.host.evaluate_dependency_graph = True
             each.instance.evaluate(component="all" if written[each.board] else "head")
+            each.host.evaluate_dependency_graph = False
+            bpy.context.view_layer.update()  # or in Pose mode its own writes would wake it again
+
+
+@contextlib.contextmanager
+def resting(characters: list[Character]) -> Iterator[None]:
+    """With its flag down, updates do not set off a host's own listener."""
+    flags = {each.host: each.host.evaluate_dependency_graph for each in characters}
+    try:
+        for host in flags:
+            host.evaluate_dependency_graph = False
+        yield
     finally:  # 0.5.x leaves it down after an exception, which freezes the face
-        for each in solving:
-            each.host.evaluate_dependency_graph = True
+        for host, flag in flags.items():
+            host.evaluate_dependency_graph = flag
+
+
+def _needs_migrating(character: Character) -> bool:
+    """A host that has only the native runtime has no listener to fall back on."""
+    names = (getattr(each, "__name__", "") for each in bpy.app.handlers.depsgraph_update_post)
+    listens = any("listen" in name for name in names)
+    return _NATIVE_DRIVER in bpy.app.driver_namespace and not (listens or character.native)
+
+
+def _in_the_instance(instance: Any) -> Iterator[str]:
+    dna = getattr(instance, "head_dna_file_path", "")
+    if dna and not Path(bpy.path.abspath(dna, library=instance.id_data.library)).is_file():
+        yield f"The DNA file has moved: pick it again in the DNA add-on. It was {dna}"
+    for switch in ("Evaluate Bones", "Evaluate Shape Keys"):
+        if not getattr(instance, switch.lower().replace(" ", "_"), True):
+            yield f"{switch} is off: turn it on in the DNA add-on"
 
 
 def obstacles(character: Character) -> Iterator[str]:
     """Why the face may not follow its board."""
     if character.board.mode == "EDIT":
         yield "The face board is in Edit Mode"
+    for rig in (
+        character.board,
+        *head_rigs(character),
+        getattr(character.instance, "head_rig", None),
+    ):
+        if rig and rig.data.pose_position == "REST":
+            yield f"{rig.name} is in Rest Position: switch it to Pose Position"
     if character.instance is None:
         return
+    yield from _in_the_instance(character.instance)
+    if character.auto_evaluates and _needs_migrating(character):
+        yield "This file is from an older DNA add-on: press Migrate Legacy Data there"
     if not character.auto_evaluates:
         yield "Evaluation is off: turn on Auto Evaluate in the DNA add-on"
     elif not character.native and not character.host.evaluate_dependency_graph:

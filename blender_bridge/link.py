@@ -83,6 +83,10 @@ class Link:
             self._reconnect()
         return frames
 
+    def daemon_time(self) -> float:
+        """The daemon's clock now. Infinite until a status has shown it."""
+        return time.monotonic() - self._least_delay if self._least_delay < math.inf else math.inf
+
     def request(self, op: str, then: Callable[[Message], None], wait: float, **more: Any) -> None:
         """`collect_replies` calls `then` with the reply, or with an error after `wait` seconds."""
         socket = self._socket(zmq.REQ)

@@ -1,12 +1,13 @@
 """The timer that moves characters. It keeps names, never Blender's data."""
 
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import bpy
 from bpy.app.handlers import persistent
 
-from . import baking, figures, hosts, plans, posing, shaping
+from . import figures, hosts, muting, plans, posing, shaping, strips
 from .link import Link, Message
 from .peaks import PeakKeeper
 
@@ -33,6 +34,8 @@ class Session:
         self.failure = self.notice = ""  # the last exception, and the last request's outcome
         self.paused = False  # so that keyframes can play
         self.takes: list[str] = []
+        self.marks: dict[str, Message] = {}  # by take
+        self.director: Callable[[], bool] | None = None  # called on each tick, until it gives False
         self._listed = 0.0
         self.controls: tuple[str, ...] = ()
         self.bones: set[str] = set()
@@ -75,6 +78,8 @@ class Session:
         if hands_off:
             return
         self.link.collect_replies()
+        if self.director and not self.director():
+            self.director = None
         if not (news or (shown and not self.paused)):
             return
         hosted, written = hosts.hosted(scene), {}
@@ -123,11 +128,12 @@ class Session:
             claims.append((one.board, one.plan["moves"], "location"))
             claims.append((one.board, one.plan["turns"], "rotation"))
             claims += [(m.data.shape_keys, keys, "value") for m, keys in shaping.free_keys(one)]
-        claimed = [(baking.playing(owner), bones) for owner, bones, _ in claims]
+        _moved.update(owner.name for owner, *_ in claims if owner.id_type == "OBJECT")
+        claimed = [(muting.playing(owner), bones) for owner, bones, _ in claims]
         if claimed != self._claimed:
-            baking.restore()
+            muting.restore()
             for claim in claims:
-                baking.suspend(*claim)
+                muting.suspend(*claim)
             self._claimed = claimed
 
     def let_go(self) -> None:
@@ -169,13 +175,25 @@ class Session:
             self.link.request("takes", self._keep_takes, _LIST_EVERY)
 
     def _keep_takes(self, reply: Message) -> None:
-        self.takes = reply.get("takes", self.takes)
+        self.takes, self.marks = reply.get("takes", self.takes), reply.get("marks", self.marks)
+
+    def mark(self, take: str, key: str, value: object) -> None:
+        def answered(reply: Message) -> None:
+            self.notice, self._listed = reply.get("error", self.notice), 0.0
+
+        self.marks[take] = mark_of(take) | {key: value}
+        self.link.request("mark", answered, _LIST_EVERY, take=take, **{key: value})
 
 
 session: Session | None = None
 _last_bones = {"CTRL_C_jaw", "CTRL_L_eye_blink"}
+_moved: set[str] = set()  # the rigs that have been live
 _rendering = False
 _redrawn = 0.0
+
+
+def mark_of(take: str) -> Message:
+    return (session and session.marks.get(take)) or {"good": False, "note": ""}
 
 
 def board_bones() -> set[str]:
@@ -222,8 +240,11 @@ def tick() -> float | None:
 @persistent
 def let_go(*_: object) -> None:
     """Give the keyframes back and forget the bones. The next live tick takes them again."""
-    baking.restore()
+    muting.restore()
     figures.forget()
+    while _moved:
+        if rig := bpy.data.objects.get(_moved.pop()):
+            strips.settle(rig)
     if session:
         session.let_go()
 
@@ -231,8 +252,8 @@ def let_go(*_: object) -> None:
 @persistent
 def put_back(*_: object) -> None:
     """As `let_go`, and leave figures as they were found."""
-    shaping.put_back()
     let_go()
+    shaping.put_back()
 
 
 @persistent
@@ -240,6 +261,7 @@ def _forget(*_: object) -> None:
     shaping.forget()
     plans.forget()
     if session:
+        session.director = None
         session.planner = plans.Planner(session.link)
 
 

@@ -1,4 +1,4 @@
-"""The sidebar panel."""
+"""The sidebar's panels."""
 
 import textwrap
 from typing import Any
@@ -10,6 +10,8 @@ from .properties import preferences
 from .reasons import reasons
 
 _PIXELS_A_LETTER = 6.5
+_NEWEST = 5  # takes that are listed
+_METER = 60  # decibels
 
 
 def paragraph(layout: Any, context: Any, text: str, icon: str) -> None:
@@ -72,4 +74,50 @@ def _draw_row(box: Any, index: int, row: Any) -> None:
             box.prop_search(row, "head_bone", row.head_rig.data, "bones")
 
 
-CLASSES = (CHARFACE_PT_live,)
+class CHARFACE_PT_takes(Sidebar, bpy.types.Panel):
+    bl_label = "Takes"
+
+    def draw(self, context: Any) -> None:
+        layout, session, settings = self.layout, live.session, context.scene.charface
+        status = (session and session.link.status) or {}
+        recording, sound = status.get("recording"), status.get("sound")
+        label = f"Stop ({recording['seconds']:.0f} s)" if recording else "Record"
+        layout.prop(settings, "slate")
+        layout.operator("charface.record", text=label, icon="REC", depress=bool(recording))
+        if sound:
+            said = f"{sound['level']:.0f} dB" if sound["state"] == "on" else sound["state"]
+            layout.progress(factor=max(1 + sound["level"] / _METER, 0), text=f"Microphone: {said}")
+        if session and session.notice:
+            paragraph(layout.box(), context, session.notice, "INFO")
+        newest = layout.column(align=True)
+        for take in session.takes[:_NEWEST] if session else ():
+            mark = live.mark_of(take)
+            text, icon = f"{take}  {mark['note']}".strip(), "SOLO_ON" if mark["good"] else "BLANK1"
+            shown = {"text": text, "icon": icon, "depress": take == settings.take}
+            newest.operator("charface.pick_take", translate=False, **shown).take = take
+        layout.prop(settings, "take", text="", icon="SEQUENCE", placeholder="Pick a take")
+        if session and settings.take in session.takes:
+            row = layout.row(align=True)
+            row.prop(settings, "good", text="", icon="SOLO_ON" if settings.good else "SOLO_OFF")
+            row.prop(settings, "note", text="", placeholder="Note")
+        layout.prop(settings, "smoothing", text="")
+        row = layout.row(align=True)
+        row.prop(settings, "trim_in")
+        row.prop(settings, "trim_out")
+        names = "start_frame by_timecode timecode tolerance blend pre_roll retune input_fps"
+        for name in names.split():
+            if name != "timecode" or settings.by_timecode:
+                layout.prop(settings, name)
+        box = layout.box()
+        box.label(text="Patch only:")
+        box.grid_flow(columns=3, row_major=True, align=True).prop(settings, "patch")
+        if settings.patch:
+            box.prop(settings, "end_frame")
+            box.prop(settings, "countdown")
+            box.operator("charface.shoot_patch", icon="REC")
+        layout.operator("charface.bake", text="Bake" + " Patch" * bool(settings.patch), icon="NLA")
+        layout.operator("charface.bake_csv", icon="FILEBROWSER")
+        layout.operator("charface.single_action", icon="ACTION")
+
+
+CLASSES = (CHARFACE_PT_live, CHARFACE_PT_takes)

@@ -18,6 +18,15 @@ _SMOOTHING = [
 ]
 
 
+_REGIONS = [
+    ("BROWS", "Brows", ""),
+    ("EYES", "Eyes", "Lids and gaze"),
+    ("CHEEKS", "Cheeks", "Cheeks and nose"),
+    ("MOUTH", "Mouth", "Lips, jaw and tongue"),
+    ("HEAD", "Head", "The head's turn"),
+]
+
+
 def preferences() -> Any:
     return bpy.context.preferences.addons[__package__].preferences
 
@@ -42,8 +51,19 @@ def _characters(self: Any, context: Any, typed: str) -> list[str]:
     return sorted(names + figures.survey(hosted, live.board_bones()).keyed)
 
 
-def _takes(self: Any, context: Any, typed: str) -> list[str]:
-    return live.session.takes if live.session else []
+def _takes(self: Any, context: Any, typed: str) -> list[tuple[str, str]]:
+    marks = {take: live.mark_of(take) for take in (live.session.takes if live.session else ())}
+    return [(take, "Good. " * mark["good"] + mark["note"]) for take, mark in marks.items()]
+
+
+def _marking(key: str) -> dict[str, Any]:
+    """A property that is kept beside the take, by the daemon."""
+    return {
+        "get": lambda self: live.mark_of(self.take)[key],
+        "set": lambda self, value: (
+            live.session.mark(self.take, key, value) if live.session else None
+        ),
+    }
 
 
 def _is_armature(self: Any, candidate: Any) -> bool:
@@ -105,6 +125,28 @@ class CharfaceScene(bpy.types.PropertyGroup):
     timecode: props.StringProperty(name="Start", default="00:00:00:00")
     pre_roll: props.BoolProperty(name="Keep Pre-roll", description="The 2 seconds before Record")
     retune: props.BoolProperty(name="Present Settings", description="Not the take's own")
+    good: props.BoolProperty(name="Good", description="Mark this take as good", **_marking("good"))
+    note: props.StringProperty(name="Note", maxlen=500, **_marking("note"))
+    trim_in: props.FloatProperty(
+        name="In", description="The second of the take that lands on the start frame", min=0
+    )
+    trim_out: props.FloatProperty(name="Out", description="Its last second. 0 is its end", min=0)
+    tolerance: props.FloatProperty(
+        name="Tolerance",
+        description="Fewer keys: how far a curve may stray, such as 0.02. 0 keys every frame",
+        min=0,
+        max=0.2,
+        step=0.5,
+        precision=3,
+    )
+    blend: props.FloatProperty(
+        name="Blend", description="Seconds to ease in and out", default=0.3, min=0, max=10
+    )
+    patch: props.EnumProperty(name="Patch", items=_REGIONS, options={"ENUM_FLAG"})
+    end_frame: props.IntProperty(name="End Frame", description="Of a patch to shoot", default=48)
+    countdown: props.FloatProperty(
+        name="Countdown", default=3, min=0, max=60, precision=0, step=100
+    )
     input_fps: props.FloatProperty(
         name="Input Rate", description="Frames a second of a file that states none", min=0, max=1000
     )

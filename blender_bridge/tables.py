@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import wave
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -41,8 +43,8 @@ def for_upload(path: str) -> bytes:
     return kept.getvalue()
 
 
-def read_csv(path: str, wanted: Iterable[str]) -> tuple[Table, list[str], Table]:
-    """The times, the `wanted` controls that it has, and their table, from `convert`."""
+def read_csv(path: str, wanted: Iterable[str]) -> tuple[Table, Table | None, list[str], Table]:
+    """The times, any timecodes, the `wanted` controls that it has, and their table."""
     if Path(path).stat().st_size > _MAX_BYTES:
         raise ValueError("This CSV is over the limit of 300 MB. Convert it with a lower --fps")
     lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
@@ -54,13 +56,38 @@ def read_csv(path: str, wanted: Iterable[str]) -> tuple[Table, list[str], Table]
     controls = [name for name in wanted if name.lower() in header]
     if missing := {"time", *_HEAD_COLUMNS}.difference(header):
         raise ValueError(f"The column {min(missing)} is missing")
-    columns = [header.index(name.lower()) for name in ("time", *controls, *_HEAD_COLUMNS)]
+    clocks = "time", "timecode" if "timecode" in header else "time"
+    columns = [header.index(name.lower()) for name in (*clocks, *controls, *_HEAD_COLUMNS)]
     try:
         filled = (row for row in rows if any(map(str.strip, row)))
         table = np.array([[float(row[at].replace(",", ".")) for at in columns] for row in filled])
     except (ValueError, IndexError, csv.Error):
         raise ValueError(f"Line {top + rows.line_num} lacks a number") from None
-    sound = len(table) and np.isfinite(table).all() and (abs(table[:, 1:]) <= 100).all()
+    sound = len(table) and np.isfinite(table).all() and (abs(table[:, 2:]) <= 100).all()
     if not (sound and (np.diff(table[:, 0]) > 0).all()):
         raise ValueError("The times must rise from row to row, and the values lie near -1 to 1")
-    return table[:, 0], controls, table[:, 1:]
+    return table[:, 0], table[:, 1] if "timecode" in header else None, controls, table[:, 2:]
+
+
+def cut_wav(path: Path, start: float, later: Table) -> bytes | None:
+    """The WAV at `path` if there is one, from `start` to the first of the `later` times."""
+    if not path.is_file():
+        return None
+    try:
+        with wave.open(str(path)) as whole, wave.open(cut := io.BytesIO(), "wb") as part:
+            part.setparams(whole.getparams())
+            rate, count = whole.getframerate(), whole.getnframes()
+            whole.setpos(first := min(max(round(start * rate), 0), count))
+            part.writeframes(
+                whole.readframes(round(later[0] * rate) - first if len(later) else count)
+            )
+    except (wave.Error, EOFError, RuntimeError):
+        raise ValueError(
+            f"{path.name} is no plain WAV. Write it with --sound, or move it"
+        ) from None
+    return cut.getvalue()
+
+
+def board_parts() -> dict[str, str | None]:
+    """The part of the face that each control of the shipped mapping belongs to."""
+    return dict(json.loads(Path(__file__).with_name("parts.json").read_bytes()))

@@ -8,6 +8,6 @@ from tests.support import ROOT
 
 _package = sys.modules["bridge_alone"] = types.ModuleType("bridge_alone")
 _package.__path__ = [str(ROOT / "blender_bridge")]
-link, peaks, tables = (
-    importlib.import_module(f"bridge_alone.{n}") for n in ("link", "peaks", "tables")
+link, peaks, tables, thinning = (
+    importlib.import_module(f"bridge_alone.{n}") for n in ("link", "peaks", "tables", "thinning")
 )

@@ -29,6 +29,7 @@ from charface.inputs.table import SOURCES
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.resample import parse_fps
+from charface.offline.soundtrack import sound_of
 from charface.offline.summary import summarise
 from charface.outputs.stream import Layout, encode_frame
 from charface.overwriting import Destination
@@ -36,8 +37,10 @@ from charface.profiles import load_profile
 from charface.rig import Rig, Skin
 from charface.rig.dna import Record, read_dna, write_dna
 from charface.settings import Settings, load_settings
+from charface.sound.blocks import Block
 from charface.takes.encoder import HEADER, TakeEncoder
 from charface.takes.format import Opening, pack_note
+from charface.takes.marks import mark_of, set_mark
 from charface.takes.recipes import RecipeWriter
 from charface.takes.recordings import open_recording
 from charface.targets.character import Description, plan_for
@@ -48,7 +51,16 @@ from charface.webcam.source import webcam_packet
 from charface.wire import pairing
 from tests import apps, bridge_parts, dolls
 from tests.fuzzing import as_json, as_toml, mangle_bytes, mangle_document, mangled
-from tests.performing import DEFAULT, arrivals, at, feed, from_a_phone, mapped, new_engine
+from tests.performing import (
+    DEFAULT,
+    arrivals,
+    at,
+    feed,
+    from_a_phone,
+    mapped,
+    new_engine,
+    write_take,
+)
 from tests.rigs import with_geometry
 from tests.support import JAW, JAW_OPEN, ROOT, animator_packet, free_port, packet, write_app_csv
 
@@ -230,7 +242,7 @@ def bridge_csv(folder):
     def attempt(dice):
         path = written(folder / "a.csv", mangle_bytes(seed, dice))
         try:
-            times, _, table = bridge_parts.tables.read_csv(path, [JAW])
+            times, _, _, table = bridge_parts.tables.read_csv(path, [JAW])
         except ValueError as error:
             raise CharfaceError(error) from None
         assert np.isfinite(times).all()
@@ -472,9 +484,41 @@ def gltfs(folder):
     return attempt
 
 
+def sounds(folder):
+    seed = Block(1, 0, 0, bytes(1920))._asdict()
+
+    def attempt(dice):
+        blocks = [seed | {"first": 960 * n} for n in range(4)]
+        blocks[dice.randrange(4)] = mangle_document(seed, dice)
+        try:
+            heard = [Packet(at(n), "sound", "", msgpack.packb(b)) for n, b in enumerate(blocks)]
+        except (OverflowError, TypeError, ValueError):
+            raise CharfaceError("not msgpack") from None
+        take = open_recording(write_take(folder / "a.mcap", arrivals([packet()]) + heard))
+        ((track, _),) = process(take, ProcessOptions())
+        if (pieces := sound_of(take, track)) is None:
+            raise CharfaceError("no sound")
+        assert len(np.concatenate(list(pieces))) == 800
+
+    return attempt
+
+
+def marks(folder):
+    def attempt(dice):
+        written(
+            folder / "a.mark", mangled({"version": 1, "good": True, "note": "x"}, dice, as_json)
+        )
+        str(mark_of(folder / "a"))
+        set_mark(folder / "a", None, "y")
+
+    return attempt
+
+
 # Each with its share of a million inputs. The quick and the exposed get the most.
 TARGETS = {
-    "packets": (packets, 235_000),
+    "packets": (packets, 220_000),
+    "sounds": (sounds, 10_000),
+    "marks": (marks, 5_000),
     "other_apps": (other_apps, 110_000),
     "characters": (characters, 10_000),
     "bridge_stream": (bridge_stream, 200_000),

@@ -258,4 +258,4 @@ def test_the_daemon_loads_nothing_heavy():
     code = "import sys, charface.cli.daemon; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "zmq" in loaded
-    assert not {"cv2", "mediapipe", "matplotlib", "scipy"} & set(loaded)
+    assert not {"av", "miniaudio", "cv2", "mediapipe", "matplotlib", "scipy"} & set(loaded)

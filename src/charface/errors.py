@@ -18,3 +18,7 @@ def printable(text: str, limit: int = 2000) -> str:
     """`text` on one line, with nothing that a terminal would obey."""
     clean = "".join(char if char.isprintable() else "?" for char in text[:limit])
     return clean + "..." if len(text) > limit else clean
+
+
+class CannotOpen(CharfaceError):
+    """A camera, microphone, stream or file does not open."""

@@ -13,6 +13,8 @@ from charface import __version__, paths
 from charface.errors import CharfaceError
 from charface.overwriting import Destination
 from charface.render.for_blender import demo_head_npz
+from charface.targets.mapping import load_mapping
+from charface.targets.regions import parts_of
 
 _PACKAGES = ("pyzmq==27.3.0", "msgpack==1.2.4")
 _PYTHONS = ("3.11", "3.13")  # Blender 5.0, and 5.1 on
@@ -37,6 +39,9 @@ def build_extension(output: Destination, announce: Callable[[str], None]) -> Non
     }
     with _extension("blender_bridge", generated, output) as archive:
         archive.writestr("demo_head.npz", demo_head_npz())
+        mapping = load_mapping(paths.shipped("mapping/arkit_to_mh.json"))
+        parts = zip(mapping.axes, parts_of(mapping.axes, mapping), strict=True)
+        archive.writestr("parts.json", json.dumps(dict(parts)))
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
 

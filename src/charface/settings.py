@@ -1,6 +1,7 @@
 """The settings file: the pipeline's tuning, and what the daemon reads once, at its start."""
 
 import ipaddress
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,7 +21,7 @@ from charface.documents import (
 )
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
-from charface.face.tuning import SCORES, Mirror, SwapSides, Tuning
+from charface.face.tuning import SCORES, Mirror, SoundOffset, SwapSides, Tuning
 from charface.inputs.places import Place, listening_places, split_endpoint
 from charface.inputs.table import SOURCES
 from charface.rig import Rig
@@ -87,6 +88,8 @@ class Settings(Tuning):
     ] = SCORES
     mirror: Annotated[Mirror, _known_sources("performers")] = Mirror()
     swap_sides: Annotated[SwapSides, _known_sources()] = SwapSides()
+    sound_offset: Annotated[SoundOffset, _known_sources()] = SoundOffset()
+    microphone: Annotated[PathText, BeforeValidator(str)] = ""  # a name, a number or a file
     mapping: PathText = ""
     dna: PathText = ""
     network: NetworkSettings = NetworkSettings()
@@ -121,8 +124,9 @@ def _paths_from(folder: Path, settings: Settings) -> Document:
     def placed(text: str) -> str:
         return text and str(folder / Path(text).expanduser())
 
-    webcam = settings.webcam
+    webcam, sound = settings.webcam, placed(settings.microphone)
     return {
+        "microphone": sound if os.path.isfile(sound) else settings.microphone,  # noqa: PTH113
         "mapping": placed(settings.mapping),
         "dna": placed(settings.dna),
         "takes": {"folder": placed(settings.takes.folder)},

@@ -1,14 +1,23 @@
 """Rigs, and stand-ins for Poly Hammer's add-on that follow its published behaviour.
 
-Their "RigLogic" copies the jaw and the left blink to two shape keys of a mesh.
+Their "RigLogic" copies the jaw and the left blink to two shape keys of a mesh. `native` is True for
+a host with only drivers, and None for 0.12.15 with its native runtime switched off again.
 """
 
 import json
 import math
+from pathlib import Path
 
 import bpy
 from bpy.app.handlers import persistent
-from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, PointerProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 from mathutils import Matrix
 
 from tests.support import ROOT
@@ -87,6 +96,9 @@ class Host:
             head_rig: PointerProperty(type=bpy.types.Object)
             body_rig: PointerProperty(type=bpy.types.Object)
             control_rig: PointerProperty(type=bpy.types.Object)
+            head_dna_file_path: StringProperty(default=__file__)
+            evaluate_bones: BoolProperty(default=True)
+            evaluate_shape_keys: BoolProperty(default=True)
             auto_evaluate: BoolProperty(default=True)
             auto_evaluate_head: BoolProperty(default=True)
             head_to_body_constraint_influence: FloatProperty(default=1)
@@ -111,10 +123,10 @@ class Host:
             setattr(bpy.types.Scene, name, PointerProperty(type=group))
 
         self.handlers = []
-        if native:
+        if native is not False:
             self._add_driver_function()
             self._handle(bpy.app.handlers.load_post, lambda *_: self._add_driver_function())
-        else:
+        if not native:
             self._handle(bpy.app.handlers.depsgraph_update_post, self._listen)
             self._handle(bpy.app.handlers.frame_change_post, lambda *a: self._listen(*a, True))
 
@@ -137,6 +149,8 @@ class Host:
                 copy.target, copy.subtarget = instance.body_rig, bone.name
         mesh = face_mesh(f"{name}_mesh")
         instance.face_board = board or face_board(f"{name}_board")
+        if self.native is not False:
+            instance["native_runtime_id"] = name
         if self.native:
             self._bind(instance, mesh)
         return instance
@@ -144,6 +158,8 @@ class Host:
     def evaluate(self, instance, component, graph=None):
         if self.native or not self.manager.evaluate_dependency_graph:
             return
+        if not (instance.evaluate_bones and Path(instance.head_dna_file_path).is_file()):
+            return  # it only logs that
         self.manager.evaluate_dependency_graph = False
         if self.broken:  # and, like 0.5.x, it leaves the flag down
             raise RuntimeError("the DNA file is missing")
@@ -151,6 +167,8 @@ class Host:
         keys = bpy.data.objects[f"{instance.name}_mesh"].data.shape_keys.key_blocks
         for shape, bone in SHAPES.items():
             keys[shape].value = board.pose.bones[bone].location.y
+        if component != "listener":  # it writes bones, which its own listener then sees
+            instance.face_board.update_tag(refresh={"DATA"})
         self.solves.append(component)
         self.manager.evaluate_dependency_graph = True
 
@@ -166,6 +184,7 @@ class Host:
 
     def _handle(self, handlers, function):
         handler = persistent(lambda first, second: function(first, second))
+        handler.__name__ = "rig_instance_listener" if function == self._listen else "handler"
         handlers.append(handler)
         self.handlers.append((handlers, handler))
 
@@ -186,13 +205,20 @@ class Host:
         bpy.app.driver_namespace[NATIVE_DRIVER] = solve
 
     def _bind(self, instance, mesh):
-        instance["native_runtime_id"] = "bound"
+        """An empty carries the solve, and other drivers copy its outputs."""
+        carrier = bpy.data.objects.new(f"{instance.name}_head_native", None)
+        bpy.context.scene.collection.objects.link(carrier)
+        carrier["instance_id"] = instance["native_runtime_id"]
         for shape, bone in SHAPES.items():
-            driver = mesh.data.shape_keys.key_blocks[shape].driver_add("value").driver
-            target = driver.variables.new().targets[0]
+            carrier[shape] = 0.0
+            solve = carrier.driver_add(f'["{shape}"]').driver
+            target = solve.variables.new().targets[0]
             target.id, target.data_path = instance.face_board, f'pose.bones["{bone}"].location[1]'
             # Blender counts attribute access as unsafe, so this one needs Auto Run.
-            driver.expression = f"{NATIVE_DRIVER}(var).real" if shape == "jaw" else "var"
+            solve.expression = f"{NATIVE_DRIVER}(var).real" if shape == "jaw" else "var"
+            copy = mesh.data.shape_keys.key_blocks[shape].driver_add("value").driver
+            target = copy.variables.new().targets[0]
+            target.id, target.data_path, copy.expression = carrier, f'["{shape}"]', "var"
 
 
 HOSTS = {
@@ -200,6 +226,7 @@ HOSTS = {
     "meta_human_dna late": ("meta_human_dna", "rig_instance_list"),
     "character_dna handler": ("character_dna", "rig_instance_list", False, "character_dna_pro"),
     "character_dna_pro handler": ("character_dna_pro", "rig_instance_list", False, "character_dna"),
+    "character_dna 0.12.15": ("character_dna", "rig_instance_list", None, "character_dna_pro"),
     "character_dna native": ("character_dna", "rig_instance_list", True, "character_dna_pro"),
     "character_dna_pro native": ("character_dna_pro", "rig_instance_list", True, "character_dna"),
 }

@@ -212,9 +212,10 @@ def test_a_bake_gives_way_to_take_two_and_to_undo(daemon):
     bake(write_app_csv(daemon.takes / "two.csv", [{JAW_OPEN: 0.2}] * 180).name)
     bpy.context.scene.frame_set(37)
     assert values(rig)["Head", "jawOpen"] == pytest.approx(0.2)
-    assert not rig.animation_data.nla_tracks
+    assert not values(rig).keys() - {("Head", "jawOpen"), ("Teeth", "jawOpen")}
     bpy.ops.ed.undo()
-    assert [action.name for action in bpy.data.actions] == ["Avatar_one"]
+    assert "Avatar_one" in bpy.data.actions
+    assert "Avatar_two" not in bpy.data.actions
 
 
 @pytest.mark.parametrize("kind", ["glb", "fbx"])

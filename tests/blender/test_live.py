@@ -291,6 +291,25 @@ def test_the_panel_says_why_the_rig_does_not_follow(host, scripted):
         setattr(owner, switch, True)
 
 
+@pytest.mark.parametrize("host", HOSTS, indirect=True)
+def test_the_panel_names_what_else_freezes_a_host(host, scripted):
+    instance = host.add("ada", body=True)
+    assert not reasons()
+    for owner, name, value, reason in (
+        (instance, "head_dna_file_path", "//gone.dna", "The DNA file has moved"),
+        (instance, "evaluate_bones", False, "Evaluate Bones is off"),
+        (instance.head_rig.data, "pose_position", "REST", "ada_head is in Rest Position"),
+        (instance.body_rig.data, "pose_position", "REST", "ada_body is in Rest Position"),
+    ):
+        before = getattr(owner, name)
+        setattr(owner, name, value)
+        assert reason in reasons()
+        setattr(owner, name, before)
+    if host.native:
+        bpy.data.objects.remove(bpy.data.objects["ada_head_native"])
+        assert "Migrate Legacy Data" in reasons()
+
+
 @pytest.mark.parametrize("host", [NATIVE], indirect=True)
 def test_the_panel_says_that_drivers_are_blocked(host, scripted, tmp_path):
     host.add("ada")

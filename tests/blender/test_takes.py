@@ -34,10 +34,10 @@ both_generations = pytest.mark.parametrize("host", [HANDLER, NATIVE], indirect=T
 
 
 def curves(owner):
-    animation = owner.animation_data
-    return anim_utils.action_get_channelbag_for_slot(
-        animation.action, animation.action_slot
-    ).fcurves
+    """Those of its active action, or else of its top strip."""
+    data = owner.animation_data
+    user = data if data.action else data.nla_tracks[-1].strips[0]
+    return anim_utils.action_get_channelbag_for_slot(user.action, user.action_slot).fcurves
 
 
 def notice():
@@ -49,7 +49,7 @@ def bake(take=None, **settings):
         setattr(bpy.context.scene.charface, name, value)
     bpy.ops.charface.bake()
     tick_until(lambda: "Processing" not in notice(), 60)
-    return notice()
+    return notice().partition(". Render Animation")[0]
 
 
 def played(name, frames, shape="jaw"):
@@ -82,9 +82,10 @@ def test_a_take_of_a_killed_daemon_bakes_at_24_fps_with_every_blink(host, tmp_pa
     with RunningDaemon("--record", tmp_path) as second:
         harness.connect(second.address)
         tick_until(lambda: "take_001.mcap" in harness.install().live.session.takes)
-        assert "did not end cleanly" in bake("take_001.mcap")
+        bake("take_001.mcap")
+        assert "did not end cleanly" in notice()
 
-    first_frame, last_frame = bpy.data.objects["ada_board"].animation_data.action.frame_range
+    first_frame, last_frame = bpy.data.actions[0].curve_frame_range
     assert (first_frame, (last_frame - 1) / 24) == (1, pytest.approx(packets[-1][0], abs=0.3))
     lids = played("ada", range(1, int(last_frame) + 1), "blink")
     faces = [(at, np.frombuffer(each[75:], ">f4")) for at, each in packets if len(each) > 75]
@@ -94,7 +95,7 @@ def test_a_take_of_a_killed_daemon_bakes_at_24_fps_with_every_blink(host, tmp_pa
 
 
 @both_generations
-def test_a_bake_is_one_new_action_that_the_host_can_read(host, daemon):
+def test_a_bake_becomes_one_action_that_the_host_can_read(host, daemon):
     instance = host.add("ada", body=True)
     board, body = instance.face_board, instance.body_rig
     board.pose.bones["CTRL_C_jaw"].keyframe_insert("location")
@@ -108,18 +109,20 @@ def test_a_bake_is_one_new_action_that_the_host_can_read(host, daemon):
     assert bake("ramp.csv", start_frame=11) == "Baked ramp to frames 11 to 59"
     bpy.context.view_layer.update()
     assert len(host.solves) == 1
+    assert ("Render Animation may leave" in notice()) != host.native
+    bpy.ops.charface.single_action()
     action = board.animation_data.action
     assert (action.name, board.animation_data.action_slot) == (
-        "ada_face_board_ramp",
+        "ada_face_board_scene",
         action.slots[0],
     )
     assert {(curve.data_path, curve.array_index) for curve in curves(board)} == {
         (f'pose.bones["{name[:-3]}"].location', "xyz".index(name[-1])) for name in CONTROLS
-    }
+    } | {('pose.bones["CTRL_C_jaw"].location', 2)}
     assert {key.interpolation for key in curves(board)[0].keyframe_points} == {"LINEAR"}
-    assert earlier.use_fake_user
+    assert earlier.users
+    board.animation_data.use_nla = False  # as the host's bake sees it
     assert played("ada", [23, 35, 49]) == pytest.approx([0.25, 0.5, 38 / 48], abs=0.01)
-    assert body.animation_data.action.name == "ada_head_ramp"
     assert body.location.x == pytest.approx(5)  # its own motion still plays
     posed = instance.head_rig.evaluated_get(bpy.context.evaluated_depsgraph_get())
     turn = posed.pose.bones["head"].matrix @ posed.data.bones["head"].matrix_local.inverted()
@@ -129,7 +132,7 @@ def test_a_bake_is_one_new_action_that_the_host_can_read(host, daemon):
 def test_one_undo_takes_a_bake_back(host, daemon):
     host.add("ada")
     bake("ramp.csv")
-    assert len(bpy.data.actions) == 2
+    assert len(bpy.data.actions) == 1
     bpy.ops.ed.undo()
     assert len(bpy.data.actions) == 0
     assert "ada_board" in bpy.data.objects
@@ -273,6 +276,7 @@ def test_one_armature_can_be_both_face_board_and_head(daemon):
     board.select_set(True)
     bpy.ops.object.join()
     bake("ramp.csv")
+    bpy.ops.charface.single_action()
     bpy.context.scene.frame_set(49)
     bones = board.pose.bones
     assert bones["CTRL_C_jaw"].location.y > 0.95
@@ -303,15 +307,21 @@ class CheckedLayout:
         return call
 
 
-def test_the_panels_draw(host, daemon):
+def test_the_panels_draw(host, daemon, tmp_path):
     host.add("ada")
     bpy.ops.charface.row()
     bpy.context.scene.charface.rows[0].head_rig = bpy.data.objects["ada_head"]
     bpy.context.scene.charface.by_timecode = True
+    bpy.context.scene.charface.take, bpy.context.scene.charface.patch = "ramp.csv", {"EYES"}
+    tick_until(lambda: harness.install().live.session.takes)
+    bpy.context.scene.charface.good, bpy.context.scene.charface.note = True, "keep"
     bpy.ops.charface.record()
     tick_until(lambda: harness.install().live.session.link.status["recording"])
+    tick_until(lambda: "[good: keep]" in tool("takes", tmp_path).stdout)
+    harness.install().live.session.link.status["sound"] = {"level": -12.0, "state": "on"}
     texts = []
     for panel in (bpy.types.CHARFACE_PT_live, bpy.types.CHARFACE_PT_takes):
         panel.draw(SimpleNamespace(layout=CheckedLayout(texts)), bpy.context)
     assert "No performer" in " ".join(texts)
     assert "Stop (" in " ".join(texts)
+    assert {"ramp.csv  keep", "Microphone: -12 dB"} <= set(texts)

@@ -51,7 +51,7 @@ def find_trunk(net: Layers, samplings: list[Patches], usual: Floats) -> Floats:
         look = Sighting(net, BODY, patches, trunk)
         found = torso_turn(look.landmarks)
         merit = _FEET * _feet_point_ahead(patches, look.landmarks, found) - np.log(look.spread)
-        return merit + _USUAL @ (np.vecdot(trunk, usual, axis=0) > 0.7), found
+        return merit + _USUAL @ (np.vecdot(trunk.T, usual.T) > 0.7), found
 
     up = _find_up(net, samplings[0], usual)
     across = usual[:, 0] if abs(usual[:, 0] @ up) < 0.7 else usual[:, 2]

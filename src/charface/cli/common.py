@@ -15,7 +15,14 @@ from charface import __version__
 from charface.errors import CharfaceError, printable
 from charface.wire.messages import Status
 
-_TAKE_ONE = ("-o", "--output", "--slate", "--performer", "--name")  # flags whose value stays as is
+_TAKE_ONE = (
+    "-o",
+    "--output",
+    "--slate",
+    "--performer",
+    "--name",
+    "--note",
+)  # flags whose value stays as is
 _STATE_COLOURS = {"tracking": "green", "no face": "yellow", "silent": "red"}
 
 
@@ -96,6 +103,9 @@ def show_status(status: Status) -> RenderableType:
         for one in status["performers"]
         if one.get("absent")
     ]
+    if sound := status.get("sound"):
+        level = f"{sound['level']:.0f} dB" if sound["state"] == "on" else sound["state"]
+        absent.append(Text(printable(f"Microphone {sound['name']}: {level}")))
     unanswered = [
         row["advice"] for row in status.get("inputs", []) if row["phone"] and row["advice"]
     ]

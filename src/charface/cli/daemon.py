@@ -82,6 +82,13 @@ def serve(
         str | None,
         typer.Option(metavar="INDEX|FILE|URL", help="Track a camera; a file plays in real time."),
     ] = None,
+    microphone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|INDEX|FILE",
+            help="Record sound with each take; a file plays in real time.",
+        ),
+    ] = None,
     replay: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Play a recording in real time.")
     ] = None,
@@ -131,6 +138,7 @@ def serve(
         "smoothing": {"mode": smoothing},
         "dna": dna and str(dna.absolute()),
         "face": face,
+        "microphone": microphone,
     }
     settings = load_settings(config, _given(flags))
     options = ProcessOptions.from_files(config, profile, settings=settings)
@@ -152,6 +160,8 @@ def serve(
             daemon.replay(options.applied(_logging_damage(recording)))
         if job:
             daemon.track(job)
+        if settings.microphone:
+            daemon.listen(settings.microphone, with_video=bool(job and job.is_file))
         if demo:
             daemon.play_demo()
         _greet(daemon, settings.network, take)

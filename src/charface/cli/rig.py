@@ -27,6 +27,7 @@ from charface.errors import CharfaceError, printable
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.resample import parse_fps
+from charface.offline.soundtrack import sound_of
 from charface.overwriting import Destination
 from charface.render.head import HeadMesh
 from charface.rig import Rig
@@ -171,7 +172,7 @@ def render(
     input_fps: InputFpsOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Show a recording on a head, with no Blender. A .png shows its liveliest moment."""
+    """Show a recording on a head, with its sound. A .png shows its liveliest moment."""
     from charface.offline import movie
 
     kind, rate = output.suffix.lower(), parse_fps(fps)
@@ -185,7 +186,9 @@ def render(
     film = Destination(output, [source, *options.files], force).check()
     with reading(source, options) as recording:
         performance = movie.Performance.of(process(recording, options, performer), head.rig, rate)
-    frames = performance.frames(start, end, kind)
+        frames, sound = performance.frames(start, end, kind), None
+        if kind == ".mp4":
+            sound = sound_of(recording, performance.track, frames[0] / rate, len(frames) / rate)
     with progress_bar("Rendering", lambda: done[-1]):
-        movie.save(performance.pictures(head, frames, size, done.append), film, rate)
+        movie.save(performance.pictures(head, frames, size, done.append), film, rate, sound)
     print(f"Wrote {printable(str(output))}")

@@ -1,11 +1,11 @@
-"""The program charface: it gathers the commands, and has bridge, cameras and pair itself."""
+"""The program charface: it gathers the commands, and has a few small ones itself."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from charface.cli import body, calibrate, files, monitor, remote, rig
+from charface.cli import body, calibrate, files, monitor, remote, rig, takes
 from charface.cli.common import new_app, print_version, run
 from charface.cli.reading import ForceOption
 from charface.errors import CharfaceError, printable
@@ -21,6 +21,7 @@ app = new_app("Face capture for Blender. charface-daemon captures; these command
 app.add_typer(remote.app)
 app.add_typer(remote.record, name="record")
 app.add_typer(files.app)
+app.add_typer(takes.app)
 app.add_typer(calibrate.app)
 app.add_typer(rig.app)
 app.add_typer(monitor.app)
@@ -63,6 +64,17 @@ def cameras() -> None:
         print(printable(camera))
     if not found:
         print("No camera was found. Check its cable, and the system's camera permission.")
+
+
+@app.command()
+def microphones() -> None:
+    """List the microphones. --microphone takes a number, or any part of a name."""
+    from charface.sound import devices
+
+    for number, each in enumerate(found := devices.microphones()):
+        print(printable(f"{number}  {each['name']}"))
+    if not found:
+        print("No microphone was found. Check its cable, and the system's microphone permission.")
 
 
 @app.command()

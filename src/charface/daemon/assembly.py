@@ -29,9 +29,11 @@ from charface.outputs.stream import Layout, Stream
 from charface.outputs.udp import UdpOutput
 from charface.outputs.watching import Watching
 from charface.settings import Settings
+from charface.sound.blocks import Block
+from charface.sound.microphone import Microphone
 from charface.webcam.input import WebcamInput
-from charface.webcam.job import Job
-from charface.wire.messages import PICTURE_TOPIC, InputStatus
+from charface.webcam.job import Filming, Job
+from charface.wire.messages import PICTURE_TOPIC, InputStatus, SoundStatus
 from charface.wire.pairing import load_keys
 from charface.wire.server import Server
 
@@ -63,9 +65,10 @@ class Daemon:
 
         layout = Layout(recipe.target)
         self.recorder = Recorder(settings.takes, engine)
-        self.reporter = Reporter(
-            engine, layout, self._inputs, loop.problems, self.recorder.status, server.announce
-        )
+        self._microphone: Microphone | None = None
+        self._webcam: WebcamInput | None = None
+        reports = self._inputs, loop.problems, self.recorder.status, self._sound
+        self.reporter = Reporter(engine, layout, *reports, server.announce)
         characters = Characters(server)
         self._watching = Watching(server, layout)
         calibrating = Calibrating(engine, loop.submit)
@@ -87,6 +90,28 @@ class Daemon:
     def _inputs(self) -> list[InputStatus]:
         return [row for port in self.ports for row in port.status()]
 
+    def _sound(self) -> SoundStatus | None:
+        if (one := self._microphone) is None:
+            return None
+        return {"name": one.name, "level": one.level(), "state": one.state()}
+
+    def _filming(self) -> Filming | None:
+        late = dict(self.loop.engine.recipe.tuning.sound_offset).get("webcam", 0)
+        offset, take = round(late * SECOND) if self._microphone else None, self.recorder.path()
+        return Filming(str(take.with_suffix(".mkv")), self.recorder.began, offset) if take else None
+
+    def _hear(self, block: Block, now: int) -> None:
+        self.recorder.hear(block, now)
+        if self._webcam:
+            self._webcam.hear(block)
+
+    def listen(self, source: str, with_video: bool) -> None:
+        """`with_video`, a file of sound starts together with the webcam's file."""
+        cue = (lambda: self._webcam.file_began if self._webcam else None) if with_video else None
+        self._microphone = Microphone(source, self._hear, cue)
+        self._opened.callback(self._microphone.close)
+        self.loop.inputs.insert(-1, self._microphone)
+
     def play_demo(self) -> None:
         self.loop.inputs.insert(0, Playback(demo.perform(), clock(), "demo"))
 
@@ -95,8 +120,8 @@ class Daemon:
 
     def track(self, job: Job) -> None:
         show = functools.partial(self._server.announce, PICTURE_TOPIC)
-        webcam = WebcamInput(
-            job, self.loop.engine.recipe, self.recorder.path, self._watching.wants_pictures, show
+        self._webcam = webcam = WebcamInput(
+            job, self.loop.engine.recipe, self._filming, self._watching.wants_pictures, show
         )
         self._opened.callback(webcam.close)
         self.loop.inputs.insert(0, webcam)

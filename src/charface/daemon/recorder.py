@@ -10,12 +10,13 @@ from pathlib import Path
 from charface.daemon.phones import PhoneRemote
 from charface.edges import CHORES_EVERY, Output, Problem, clock
 from charface.engine.engine import Engine
-from charface.engine.events import SECOND, Event, Restore, Retune
+from charface.engine.events import SECOND, Event, Packet, Restore, Retune
 from charface.engine.pose import Pose
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
 from charface.inputs.livelink import SOURCE
 from charface.settings import TakeSettings
+from charface.sound.blocks import SOUND, Block
 from charface.takes.format import Opening
 from charface.takes.names import DEFAULT_SLATE, safe_slate
 from charface.takes.writer import TakeWriter, cost
@@ -53,6 +54,7 @@ class Recorder(Output):
         self._finishing: list[TakeWriter] = []
         self.rescued: dict[str, Path] = {}  # takes that could not stay in the folder, by name
         self._slate, self._started = DEFAULT_SLATE, clock()
+        self.began = self._started  # the latest take, with its pre-roll
         self.tend(self._started)
 
     def send(self, event: Event | None, poses: list[Pose]) -> None:
@@ -71,6 +73,9 @@ class Recorder(Output):
         self._add(event)
         if self._marks[-1].size > _PRE_ROLL_BYTES // 4:
             self.tend(event.time)
+
+    def hear(self, block: Block, now: int) -> None:
+        self._add(Packet(now, SOUND, "", block.pack(now)))
 
     def _enter(self, who: tuple[str, str], time: int) -> None:
         """Add a performer to the cast, and record their profile just ahead of their packet."""
@@ -117,6 +122,7 @@ class Recorder(Output):
             raise CharfaceError("A take is being recorded already. Stop it first.")
         self._slate, self._started = safe_slate(slate) if slate else self._slate, now
         state, recipes = self._marks[0].state, self._marks[0].recipes
+        self.began = state.time
         opening = Opening(recipes[""], state, self._slate, pre_roll=now - state.time)
         self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
         for origin in filter(None, recipes):

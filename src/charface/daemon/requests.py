@@ -9,7 +9,7 @@ from charface.daemon.calibrating import (
     SampleArguments,
 )
 from charface.daemon.casting import Casting, CharacterArguments, MapArguments
-from charface.daemon.shooting import BakeArguments, Shooting, StartArguments
+from charface.daemon.shooting import BakeArguments, MarkArguments, Shooting, StartArguments
 from charface.daemon.status import Reporter
 from charface.daemon.uploads import UploadArguments
 from charface.outputs.watching import Watching
@@ -36,6 +36,7 @@ def request_table(
         "record_start": Request(StartArguments, shooting.start),
         "record_stop": Request(Arguments, shooting.stop),
         "takes": Request(Arguments, shooting.takes, slow=True),
+        "mark": Request(MarkArguments, shooting.mark, slow=True),
         "upload": Request(UploadArguments, shooting.uploads.add),
         "bake": Request(BakeArguments, shooting.bake, slow=True),
         "character": Request(CharacterArguments, casting.character, slow=True),

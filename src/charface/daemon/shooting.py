@@ -1,4 +1,4 @@
-"""The requests about takes: start, stop, list and bake."""
+"""The requests about takes: start, stop, list, mark and bake."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +12,21 @@ from charface.daemon.recorder import Recorder
 from charface.daemon.uploads import Uploads
 from charface.documents import Document
 from charface.engine.engine import Engine
+from charface.engine.events import SECOND
 from charface.offline.options import SmoothingMode
 from charface.settings import Settings
+from charface.takes.marks import Note
 
 
 class StartArguments(Arguments):
     slate: str | None = None
     phones: bool | None = None
+
+
+class MarkArguments(Arguments):
+    take: str
+    good: bool | None = None
+    note: Note | None = None
 
 
 class BakeArguments(Arguments):
@@ -28,6 +36,10 @@ class BakeArguments(Arguments):
     pre_roll: bool = False
     retune: bool = False
     input_fps: Annotated[float, Field(ge=1, le=1000)] | None = None
+    start: float = 0
+    end: float | None = None
+    since_record: bool = False
+    sound: bool = False
     upload: str | None = None
     mappings: list[str] = Field(default_factory=list, max_length=64)
 
@@ -42,7 +54,7 @@ class Shooting:
     def start(self, given: StartArguments, now: int) -> Later:
         def started(opened: tuple[Path, int]) -> Document:
             self.recorder.cue_phones()
-            return {"take": opened[0].name}
+            return {"take": opened[0].name, "time": now / SECOND}
 
         return Later(self.recorder.start(given.slate, now, given.phones).opened, started)
 
@@ -60,6 +72,15 @@ class Shooting:
     def takes(self, given: Arguments, now: int) -> Later:
         folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
         return Later(in_background(lambda: take_folder.describe(folder, rescued)))
+
+    def mark(self, given: MarkArguments, now: int) -> Later:
+        folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
+
+        def mark() -> Document:
+            path = take_folder.find(folder, rescued, given.take)
+            return take_folder.mark(path, given.good, given.note)
+
+        return Later(in_background(mark))
 
     def bake(self, given: BakeArguments, now: int) -> Later:
         recipe, folder = self.engine.recipe, self.recorder.folder

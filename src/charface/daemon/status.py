@@ -19,6 +19,7 @@ from charface.wire.messages import (
     InputStatus,
     PerformerStatus,
     RecordingStatus,
+    SoundStatus,
     Status,
 )
 
@@ -39,10 +40,12 @@ class Reporter(Output):
         inputs: Callable[[], list[InputStatus]],
         problems: Callable[[], list[Problem]],
         recording: Callable[[int], RecordingStatus | None],
+        sound: Callable[[], SoundStatus | None],
         announce: Callable[[bytes, Status], None],
     ) -> None:
         self._engine, self._layout, self._inputs = engine, layout, inputs
         self._edge_problems, self._recording, self._announce = problems, recording, announce
+        self._sound = sound
         self._counts: deque[tuple[int, dict[str, int]]] = deque(maxlen=_RATE_OVER)
         self._logged_causes: set[str] = set()
         self._disk_problems: list[str] = []
@@ -89,6 +92,7 @@ class Reporter(Output):
             "inputs": inputs,
             "dropped": dict(self._engine.dropped),
             "recording": self._recording(now),
+            "sound": self._sound(),
             "problems": [problem.text for problem in problems],
             "problem_codes": [problem.code for problem in problems],
         }

@@ -15,6 +15,7 @@ from charface import children
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.paths import nearest_existing
+from charface.takes.marks import Mark, mark_of, set_mark
 from charface.takes.names import safe_slate
 from charface.takes.recordings import recordings_in
 
@@ -34,7 +35,17 @@ def describe(folder: Path, rescued: dict[str, Path]) -> Document:
     free = 0
     with contextlib.suppress(OSError):  # its drive is unplugged
         free = shutil.disk_usage(nearest_existing(folder)).free
-    return {"takes": list(_takes(folder, rescued)), "folder": str(folder), "free": free}
+    takes = _takes(folder, rescued)
+    marks = {name: _told(mark) for name, path in takes.items() if str(mark := mark_of(path))}
+    return {"takes": list(takes), "marks": marks, "folder": str(folder), "free": free}
+
+
+def mark(path: Path, good: bool | None, note: str | None) -> Document:
+    return _told(set_mark(path, good, note))
+
+
+def _told(mark: Mark) -> Document:
+    return mark.model_dump(exclude={"version"})
 
 
 def find(folder: Path, rescued: dict[str, Path], name: str) -> Path:

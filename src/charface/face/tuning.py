@@ -26,6 +26,7 @@ def _weight_name(name: str) -> str:
 
 Gain = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
 Seconds = Annotated[float, Field(ge=0, le=10), BeforeValidator(_not_a_switch)]
+Offset = Annotated[float, Field(ge=-2, le=2), BeforeValidator(_not_a_switch)]
 Hertz = Annotated[float, Field(ge=0.01, le=1000)]
 WeightName = Annotated[str, AfterValidator(_weight_name)]
 
@@ -75,6 +76,12 @@ class SwapSides(Model, extra="allow"):
     """The sources whose weights have left and right the wrong way round, by their names."""
 
     __pydantic_extra__: dict[str, bool] = Field(init=False)
+
+
+class SoundOffset(Model, extra="allow"):
+    """Seconds by which each source's face arrives later than the microphone's sound."""
+
+    __pydantic_extra__: dict[str, Offset] = Field(init=False)
 
 
 class Gains(Model):
@@ -141,6 +148,7 @@ class Tuning(Model):
     smoothing: Smoothing = Smoothing()
     mirror: Mirror = Mirror()
     swap_sides: SwapSides = SwapSides()
+    sound_offset: SoundOffset = SoundOffset()
     gains: Gains = Gains()
     derived: Derived = Derived()
     head: HeadGains = HeadGains()

@@ -3,6 +3,7 @@
 It reads a msgpack map on standard input, and writes the whole reply to standard output.
 """
 
+import io
 import sys
 from pathlib import Path
 
@@ -10,23 +11,27 @@ import msgpack
 import numpy as np
 
 from charface.documents import Document
-from charface.engine.events import SECOND
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
+from charface.offline.soundtrack import sound_of, write_wav
 from charface.offline.timeline import Track
+from charface.takes.recordings import Recording
 from charface.targets.mapping import parse_mapping
+from charface.targets.regions import parts_of
 from charface.webcam.job import WebcamSettings
 from charface.webcam.video import Video
 from charface.wire.messages import refusal, success
 
 MAX_FRAMES = 500_000  # of all performers together; about 170 MB
+_LONGEST_SOUND = 30 * 60  # seconds; as much again
+_OPTIONS = ("dna", "smoothing", "fps", "pre_roll", "input_fps", "start", "end", "since_record")
 
 
 def bake(job: Document) -> Document:
     present, webcam = Recipe.from_document(job["recipe"]), WebcamSettings(**job["webcam"])
-    asked = {key: job[key] for key in ("dna", "smoothing", "fps", "pre_roll", "input_fps")}
+    asked = {key: job[key] for key in _OPTIONS}
     options = ProcessOptions(present, job["retune"], webcam, **asked)
     recording = options.open(Path(job["path"]))
     if job["upload"] and isinstance(recording, Video):  # a decoder may follow links in one
@@ -46,21 +51,39 @@ def bake(job: Document) -> Document:
         others = mapped.setdefault(track, [bytearray() for _ in mappings])
         for mapping, rows in zip(mappings, others, strict=True):
             rows.extend(curves.mapped_by(mapping).controls(tuple(mapping.axes)).tobytes())
-    start = min(track.first.time for track in tables)
+    moment = min(track.first.time for track in tables)
+    starts = {track: track.after(moment) + track.begins for track in tables}
+    tracks = sorted(tables, key=starts.__getitem__)
+    start = starts[tracks[0]]
     performers = [
         {
             "name": track.names[-1],
             "controls": track.controls,
-            "offset": (track.first.time - start) / SECOND,
-            "timecode": track.timecode.time_of_day(),
+            "parts": parts_of(track.controls, track.first.recipe.mapping),
+            "offset": starts[track] - start,
+            "start": track.begins,
+            "timecode": track.time_of_day,
             "timecode_second": track.timecode.second() if track.timecode.text() else 1,
             "tracked": tracked[track],
-            "table": b"".join(table),
+            "table": b"".join(tables[track]),
             "mapped": mapped[track],
         }
-        for track, table in sorted(tables.items(), key=lambda pair: pair[0].first.time)
+        for track in tracks
     ]
-    return {"fps": job["fps"], "performers": performers, "warnings": recording.warnings}
+    seconds = max(starts[track] - start + track.length for track in tracks)
+    sound = _wav(recording, tracks[0], seconds) if job["sound"] else None
+    reply = {"fps": job["fps"], "performers": performers, "warnings": recording.warnings}
+    return reply | {"sound": sound}
+
+
+def _wav(recording: Recording, track: Track, seconds: float) -> bytes | None:
+    pieces = sound_of(recording, track, seconds=seconds)
+    if pieces and seconds > _LONGEST_SOUND:
+        recording.warnings.append("its sound is left out, being over 30 minutes: set In and Out")
+    elif pieces:
+        write_wav(pieces, wav := io.BytesIO())
+        return wav.getvalue()
+    return None
 
 
 def main() -> None:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -11,11 +12,13 @@ from PIL import Image
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Array, Floats, Indices, Pixels
 from charface.offline.process import Stretches
+from charface.offline.timeline import Track
 from charface.overwriting import Destination
 from charface.render.head import HeadMesh
 from charface.render.picture import portrait
 from charface.rig import Rig
-from charface.webcam.diagnose import explain
+from charface.sound.blocks import RATE
+from charface.sound.placing import Samples
 
 _MAX_GIF_FRAMES = 1000
 _MAX_GIF_FPS = 50
@@ -25,13 +28,14 @@ class Performance(NamedTuple):
     gui: Array  # (frames, the rig's GUI controls)
     turns: Floats  # (frames, 4): the head's w, x, y, z
     fps: float
+    track: Track
 
     @classmethod
     def of(cls, stretches: Stretches, rig: Rig, fps: float) -> Self:
         """Gather stretches that are resampled to `fps`, and whose mappings fit `rig`."""
-        parts = [(curves.controls(rig.gui_names), curves.head()) for _, curves in stretches]
-        gui, turns = map(np.concatenate, zip(*parts, strict=True))
-        return cls(gui, turns, fps)
+        parts = [(each.controls(rig.gui_names), each.head(), track) for track, each in stretches]
+        gui, turns, tracks = zip(*parts, strict=True)
+        return cls(np.concatenate(gui), np.concatenate(turns), fps, tracks[0])
 
     def frames(self, start: float | None, end: float | None, suffix: str) -> Indices:
         """The frames to show between two times. A .png gets the first, or else the liveliest."""
@@ -58,11 +62,16 @@ class Performance(NamedTuple):
             yield portrait(head, head.pose(self.gui[frame], self.turns[frame]), size // 2 * 2)
 
 
-def save(pictures: Iterator[Pixels], output: Destination, fps: float) -> None:
+def save(
+    pictures: Iterator[Pixels],
+    output: Destination,
+    fps: float,
+    sound: Iterator[Samples] | None = None,
+) -> None:
     path = output.path
     with output.writing() as partial:
         if path.suffix.lower() == ".mp4":
-            _save_video(pictures, partial, fps)
+            _save_video(pictures, partial, fps, sound)
             return
         first, *others = map(Image.fromarray, pictures)
         if path.suffix.lower() == ".png":
@@ -73,26 +82,28 @@ def save(pictures: Iterator[Pixels], output: Destination, fps: float) -> None:
             first.save(partial, "GIF", save_all=True, append_images=others, duration=delay, loop=0)
 
 
-def _save_video(pictures: Iterator[Pixels], path: Path, fps: float) -> None:
-    try:
-        import cv2  # slow to import
-    except ImportError as error:
-        raise CharfaceError(explain(error)) from None
+def _save_video(
+    pictures: Iterator[Pixels], path: Path, fps: float, sound: Iterator[Samples] | None
+) -> None:
+    import av  # slow to import
 
-    writer, count = None, 0
+    from charface.sound.encoding import Soundtrack
+
     try:
-        for picture in pictures:
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            writer = writer or cv2.VideoWriter(str(path), codec, fps, picture.shape[1::-1])
-            if not writer.isOpened():
-                raise CharfaceError(f"Cannot write a video in {path.parent}")
-            writer.write(picture[:, :, ::-1])
-            count += 1
-    finally:
-        if writer:
-            writer.release()
-    written = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)  # the writer reports no failure
-    whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == count
-    written.release()
-    if not whole:
-        raise CharfaceError(f"The video could not be written in {path.parent}. Is the disk full?")
+        with av.open(str(path), "w", "mp4") as film:
+            video: Any = film.add_stream("libx264", Fraction(fps).limit_denominator(1001))
+            track = Soundtrack(film, "aac") if sound else None
+            for number, picture in enumerate(pictures):
+                if number == 0:
+                    video.height, video.width = picture.shape[:2]
+                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+                frame.pts = number
+                film.mux(video.encode(frame))
+                if sound and track and track.written <= (number + 1) / fps * RATE:
+                    track.add(next(sound, ()))
+            film.mux(video.encode())
+            if track:
+                track.finish()
+    except av.FFmpegError as error:
+        cause = f"{error.strerror}. Is the disk full?"
+        raise CharfaceError(f"The video could not be written in {path.parent}: {cause}") from None

@@ -1,5 +1,6 @@
 """Decides which settings a recording is processed with."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal, Self
 from charface.documents import Document, look_up
 from charface.engine.events import Event, Retune
 from charface.engine.recipe import Recipe
+from charface.errors import CharfaceError
 from charface.face.profile import Profile
 from charface.profiles import load_profile, stored_profiles
 from charface.rig import Rig
@@ -35,8 +37,15 @@ class ProcessOptions:
     glide: bool = True  # whether a face that comes back does so gradually, as it does live
     fps: float | None = None  # None gives a row for each input frame
     pre_roll: bool = True
+    start: float = 0.0  # seconds from the first row; the range's own first row is at time 0
+    end: float | None = None
+    since_record: bool = False  # they count from the press of Record, as the performer lived it
     input_fps: float | None = None  # of a table that states none
     files: tuple[Path | str | None, ...] = ()  # that these were read from
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.start < (math.inf if self.end is None else self.end):
+            raise CharfaceError("A range must start at 0 or later, and end after it starts")
 
     @classmethod
     def from_files(

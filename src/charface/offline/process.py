@@ -1,10 +1,12 @@
 """Turns a recording into finished curves, a stretch at a time, in bounded memory."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from charface.engine.events import SECOND
 from charface.engine.performer import SILENCE_SECONDS
 from charface.engine.pose import Pose
 from charface.engine.recipe import Recipe
@@ -18,6 +20,7 @@ from charface.takes.recordings import Recording
 
 STRETCH = 12_000  # rows
 _MARGIN = 1300  # rows on either side that a stretch can see: over the longest hold and ease
+_SAME = 1e-4  # seconds: timecodes are rounded
 _LONGEST = 48 * 3600  # seconds that may be resampled
 
 Stretches = Iterable[tuple[Track, Curves]]
@@ -50,7 +53,11 @@ def process(
                     pass
                 raise ChoosePerformer(timeline, "has several performers")
             # That may be later than the track's start, if it was chosen by a new name.
-            finishers[track], track.first = _Finisher(options, seconds), pose
+            track.first, leader = pose, timeline.tracks[0] if everyone else track
+            delay = track.after(pose.time) - leader.after(pose.time)
+            if options.since_record and timeline.recorded:
+                delay = track.after(timeline.recorded)
+            finishers[track] = _Finisher(track, options, seconds, delay)
         if finishers[track].add(seconds, pose):
             yield from ((track, curves) for curves in finishers[track].take())
     if not timeline.tracks:
@@ -59,6 +66,11 @@ def process(
         raise ChoosePerformer(timeline, f"has no performer {performer!r:.60}")
     for track in filter(finishers.__contains__, timeline.tracks):
         yield from ((track, curves) for curves in finishers[track].take(last=True))
+    if not any(track.length for track in finishers):
+        longest = max(finisher.latest for finisher in finishers.values())
+        raise CharfaceError(
+            f"No frame of {recording.path} lies in that range: it runs from 0 to {longest:.2f} s"
+        )
 
 
 class _Moment(NamedTuple):
@@ -73,8 +85,11 @@ class _Moment(NamedTuple):
 class _Finisher:
     """Collects one track's poses, and smooths and resamples them in overlapping stretches."""
 
-    def __init__(self, options: ProcessOptions, start: float) -> None:
-        self._options, self._start = options, start
+    def __init__(self, track: Track, options: ProcessOptions, start: float, delay: float) -> None:
+        """`start` is the track's own time at its first pose, and `delay` the range's time then."""
+        self._track, self._options, self._start = track, options, start
+        track.begins, self.latest = max(options.start - delay, 0), 0.0
+        self._end = math.inf if options.end is None else options.end - delay
         self._rows: list[_Moment] = []
         self._given = 0  # rows at the start that are only there as a margin
         self._next_frame = 0
@@ -82,6 +97,9 @@ class _Finisher:
     def add(self, seconds: float, pose: Pose) -> bool:
         """Keep a pose, and say whether a stretch is ready for `take`."""
         rows, measured, seconds = self._rows, pose.observation is not None, seconds - self._start
+        if measured:
+            self._track.floor.add(seconds, (pose.time - self._track.first.time) / SECOND)
+            self.latest = seconds
         if measured and rows and not rows[-1].measured:
             self._end_silence(seconds)
         rows.append(
@@ -100,7 +118,7 @@ class _Finisher:
 
     def take(self, last: bool = False) -> Iterator[Curves]:
         """Finish the rows so far. Unless they are the `last`, a margin stays for the next time."""
-        rows, fps = self._rows, self._options.fps
+        rows, fps, track = self._rows, self._options.fps, self._track
         while not rows[-1].measured:
             rows.pop()
         curves, end = _as_curves(rows), len(rows) - (0 if last else _MARGIN)
@@ -111,14 +129,22 @@ class _Finisher:
         if fps is None:
             measured = np.array([row.measured for row in rows])
             measured[: self._given] = measured[end:] = False
+            measured &= (curves.time > track.begins - _SAME) & (curves.time < self._end + _SAME)
             if measured.any():
-                yield curves.rows(measured)
+                kept = curves.rows(measured)
+                track.begins = track.begins if track.length else float(kept.time[0])
+                step = np.median(np.diff(curves.time)) if len(rows) > 1 else 1 / 60
+                track.length = float(kept.time[-1] - track.begins + step)
+                yield kept._replace(time=kept.time - track.begins)
         else:
             if rows[end - 1].time > _LONGEST:
                 raise CharfaceError("The recording spans over 48 hours, the limit for resampling")
             # Half a frame counts as one, whichever way the sum of the steps was rounded.
-            frames = range(self._next_frame, round(rows[end - 1].time * fps + 1e-6) + 1)
-            self._next_frame = frames.stop
+            curves = curves._replace(time=curves.time - track.begins)
+            until = min(rows[end - 1].time, self._end) - track.begins
+            frames = range(self._next_frame, round(until * fps + 1e-6) + 1)
+            self._next_frame += len(frames)
+            track.length = self._next_frame / fps
             for start in range(0, len(frames), STRETCH):
                 yield resample(curves, fps, frames[start : start + STRETCH])
         self._rows, self._given = rows[end - _MARGIN :], _MARGIN

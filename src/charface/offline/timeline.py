@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from charface.engine.engine import LOST_STATE, Engine
+from charface.engine.events import SECOND
 from charface.engine.pose import Pose
 from charface.errors import CharfaceError
 from charface.face.observation import NO_TIMECODE, Timecode
@@ -12,6 +13,7 @@ from charface.inputs.table import SOURCES
 from charface.offline.options import ProcessOptions
 from charface.offline.timing import Timing
 from charface.rig import Rig
+from charface.sound.clocks import Floor
 from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
 from charface.takes.tables.table import Table
@@ -27,6 +29,25 @@ class Track:
     device: bytes
     seq: int = 0
     names: list[str] = field(default_factory=list)
+    # `process` fills these in. They are in seconds from `first`.
+    floor: Floor = field(default_factory=Floor)  # of the packets' arrivals
+    begins: float = 0.0  # the first row
+    length: float = 0.0  # of the rows, with the last one's own frame
+
+    @property
+    def sound_offset(self) -> float:
+        """Seconds by which this face arrived later than it was performed and heard."""
+        return float(dict(self.first.recipe.tuning.sound_offset).get(self.first.source.name, 0))
+
+    def after(self, moment: int) -> float:
+        """Seconds from `moment`, on the recording's clock, until `first` was performed."""
+        return (self.first.time - moment) / SECOND - self.sound_offset
+
+    @property
+    def time_of_day(self) -> float | None:
+        """The seconds that the first row's timecode reads."""
+        first = self.timecode.time_of_day()
+        return None if first is None else (first + self.begins / self.timecode.second()) % 86400
 
     @property
     def controls(self) -> tuple[str, ...]:
@@ -56,7 +77,8 @@ class Timeline:
         self._unheeded: str | None = None
         self._by_name: dict[str, Track] = {}
         opening = recording.opening if isinstance(recording, TakeReader) else None
-        self._start = opening.time + opening.pre_roll if opening and not options.pre_roll else 0
+        self.recorded = opening.time + opening.pre_roll if opening else 0  # the press of Record
+        self._start = 0 if options.pre_roll else self.recorded
         if opening and opening.recipe.tuning.face == SOLVER and options.face is None:
             if options.replace and not estimating:
                 self._unheeded = (

@@ -6,14 +6,15 @@ from typing import TextIO
 
 import numpy as np
 
+from charface.errors import CharfaceError
 from charface.geometry.arrays import Floats
 from charface.offline.process import Stretches
 from charface.outputs.format import Format
 
 
-def write_header(controls: Iterable[str], file: TextIO) -> None:
+def write_header(controls: Iterable[str], file: TextIO, timecode: bool = False) -> None:
     header = ["time", "tracked", *controls, "head.qw", "head.qx", "head.qy", "head.qz"]
-    csv.writer(file, lineterminator="\n").writerow(header)
+    csv.writer(file, lineterminator="\n").writerow(header + ["timecode"] * timecode)
 
 
 def write_rows(table: Floats, file: TextIO) -> None:
@@ -23,15 +24,19 @@ def write_rows(table: Floats, file: TextIO) -> None:
     file.writelines(line % tuple(row.tolist()) for row in table + 0.0)
 
 
-def _write(stretches: Stretches, file: TextIO) -> int:
+def write(stretches: Stretches, file: TextIO, timecode: bool = False) -> int:
     rows = 0
     for track, curves in stretches:
         if rows == 0:
-            write_header(track.controls, file)
-        columns = curves.time, curves.tracked, curves.controls(track.controls), curves.head()
+            write_header(track.controls, file, timecode)
+        columns = [curves.time, curves.tracked, curves.controls(track.controls), curves.head()]
+        if timecode:
+            if track.time_of_day is None:
+                raise CharfaceError("This recording has no timecode. Leave --timecode out.")
+            columns.append(track.time_of_day + curves.time / track.timecode.second())
         write_rows(np.column_stack(columns), file)
         rows += len(curves.time)
     return rows
 
 
-FORMAT = Format(write=_write)
+FORMAT = Format(write=write)

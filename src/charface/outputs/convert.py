@@ -1,7 +1,7 @@
 """Converts recordings to files: it names them, guards what they would replace, and writes them."""
 
 import contextlib
-import itertools
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from charface.documents import look_up
 from charface.errors import CharfaceError
-from charface.offline.curves import Curves
 from charface.offline.options import ProcessOptions
-from charface.offline.process import ChoosePerformer, process
+from charface.offline.process import ChoosePerformer, Stretches, process
+from charface.offline.soundtrack import LONGEST_WAV, no_sound, sound_of, write_wav
 from charface.offline.timeline import Track
+from charface.outputs import controls
 from charface.outputs.table import FORMATS
 from charface.overwriting import Destination
 from charface.takes.names import safe_slate
@@ -26,6 +27,7 @@ Reading = Callable[[Path], contextlib.AbstractContextManager[Recording]]
 class Written(NamedTuple):
     path: Path
     rows: int
+    sound: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Conversion:
     performer: str | None = None
     force: bool = False
     target: Mapping | None = None  # None is the recording's own
+    sound: Path | None = None  # a file, or a folder
+    timecode: bool = False  # as a last column of the controls
 
     def run(self, reading: Reading) -> Iterator[Written | Exception]:
         """Convert each input, and go on past any that fails. `reading` opens one.
@@ -45,21 +49,28 @@ class Conversion:
         """
         writers = {name: row.write for name, row in FORMATS.items() if row.write}
         write = look_up(writers, self.format, "format")
+        if self.timecode and write is controls.write:
+            write = functools.partial(controls.write, timecode=True)
         into_folder = len(self.inputs) > 1 or self.output.is_dir() or not self.output.suffix
         files = _files_in(self.output, self.inputs) if into_folder else [self.output]
         work = [(*pair, self.performer) for pair in zip(self.inputs, files, strict=True)]
+        if self.sound and (self.sound.suffix.lower() == ".wav") == (len(self.inputs) > 1):
+            raise CharfaceError("--sound names a .wav file or, for several inputs, a folder")
         while work:
             source, path, name = work.pop(0)
             try:
                 with reading(source) as recording:
                     inputs = [*self.inputs, recording.path, *self.options.files]
-                    with (
-                        Destination(path, inputs, self.force).writing() as partial,
-                        partial.open("w", encoding="utf-8", newline="") as file,
-                    ):
-                        stretches = process(recording, self.options, name)
-                        rows = write(itertools.starmap(self._for_target, stretches), file)
-                yield Written(path, rows)
+                    wav = self._wav_for(path, into_folder and name != self.performer)
+                    sound = wav and Destination(wav, inputs, self.force).check()
+                    with Destination(path, inputs, self.force).writing() as partial:
+                        tracks: list[Track] = []
+                        stretches = self._for_target(process(recording, self.options, name), tracks)
+                        with partial.open("w", encoding="utf-8", newline="") as file:
+                            rows = write(stretches, file)
+                        if sound:
+                            _write_sound(recording, tracks[0], sound)
+                yield Written(path, rows, wav)
             except (CharfaceError, OSError) as error:
                 if isinstance(error, ChoosePerformer) and into_folder and name is None:
                     work[:0] = [
@@ -69,12 +80,31 @@ class Conversion:
                 else:
                     yield error
 
-    def _for_target(self, track: Track, curves: Curves) -> tuple[Track, Curves]:
+    def _wav_for(self, table: Path, one_of_several: bool) -> Path | None:
+        if self.sound and len(self.inputs) > 1:
+            return self.sound / f"{table.stem}.wav"
+        if self.sound and one_of_several:
+            return self.sound.with_stem(table.stem)
+        return self.sound
+
+    def _for_target(self, stretches: Stretches, tracks: list[Track]) -> Stretches:
         """It is mapped last, since the solver needs the face board's mapping to work with."""
-        if self.target is None:
-            return track, curves
-        first = track.first._replace(recipe=track.first.recipe.mapped_by(self.target))
-        return replace(track, first=first), curves.mapped_by(self.target)
+        for track, curves in stretches:
+            tracks[:] = [track]
+            if self.target is None:
+                yield track, curves
+            else:
+                first = track.first._replace(recipe=track.first.recipe.mapped_by(self.target))
+                yield replace(track, first=first), curves.mapped_by(self.target)
+
+
+def _write_sound(recording: Recording, track: Track, wav: Destination) -> None:
+    if track.length > LONGEST_WAV:
+        raise CharfaceError("A WAV holds up to 12 hours. Give --start and --end.")
+    if (pieces := sound_of(recording, track)) is None:
+        raise no_sound(recording)
+    with wav.writing() as partial, partial.open("wb") as file:
+        write_wav(pieces, file)
 
 
 def _files_in(folder: Path, inputs: list[Path]) -> list[Path]:

@@ -29,7 +29,7 @@ def _write(stretches: Stretches, file: TextIO) -> int:
     line = f"%s,{len(RAW)}" + ",%.10f" * len(RAW) + "\n"
     rows = 0
     for track, curves in stretches:
-        times = (curves.time + (track.timecode.time_of_day() or 0.0)).tolist()
+        times = (curves.time + (track.time_of_day or 0.0)).tolist()
         for seconds, row in zip(times, curves.channels() + 0.0, strict=True):
             file.write(line % (_timecode(seconds).text(), *row.tolist()))
         rows += len(times)

@@ -34,14 +34,30 @@ def open_export(path: Path, rate: float | None) -> Table:
 
 def video_in(path: Path, scratch: Path) -> Path | None:
     """The video of a folder or a zip, if it is one of those. A zip's is unpacked into `scratch`."""
-    takes = _takes_in(path) if path.is_dir() or zipfile.is_zipfile(path) else []
-    videos = (file for files in takes for name, file in files.items() if name.endswith(SUFFIXES))
-    if (video := next(videos, None)) is None or path.is_dir():
+    if (video := _video_of(path)) is None or path.is_dir():
         return video and video.path
     unpacked = scratch / f"video{Path(video.name).suffix}"
     with video.open() as packed, unpacked.open("wb") as file:
         shutil.copyfileobj(packed, file)
     return unpacked
+
+
+def video_beside(table: Path) -> File | None:
+    """The video that was shot with a table: in its zip, under its name, or in its take's folder."""
+    if zipfile.is_zipfile(table):
+        return _video_of(table)
+    videos = [each for each in table.parent.iterdir() if each.suffix.lower() in SUFFIXES]
+    stems = {table.stem.lower().removesuffix(ending) for ending in ("", "_cal", "_raw")}
+    own = [each for each in videos if each.stem.lower() in stems]
+    if not own and (table.parent / DESCRIPTION).is_file():
+        own = [each for each in videos if _shown(each.name)]
+    return File.on_disk(min(own)) if own else None
+
+
+def _video_of(path: Path) -> File | None:
+    takes = _takes_in(path) if path.is_dir() or zipfile.is_zipfile(path) else []
+    videos = (file for files in takes for name, file in files.items() if name.endswith(SUFFIXES))
+    return next(videos, None)
 
 
 def _takes_in(path: Path) -> list[Folder]:

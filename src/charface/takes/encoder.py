@@ -14,11 +14,13 @@ from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Me
 
 from charface import __version__
 from charface.engine.events import Event, Packet
+from charface.sound.blocks import SOUND
 from charface.takes.format import (
     EVENTS_CHANNEL,
     FIRST_LIVELINK_CHANNEL,
     MAGIC,
     PACKETS_CHANNEL,
+    SOUND_CHANNEL,
     WEBCAM_CHANNEL,
     Envelope,
     Opening,
@@ -48,6 +50,7 @@ class TakeEncoder:
             Channel(EVENTS_CHANNEL, "events", "msgpack", {}, 0),
             Channel(WEBCAM_CHANNEL, "webcam", "msgpack", {}, 0),
             Channel(PACKETS_CHANNEL, "packets", "msgpack", {}, 0),
+            Channel(SOUND_CHANNEL, SOUND, "msgpack", {}, 0),
             Message(EVENTS_CHANNEL, time, note, time, 0),
         ]
         self._opening = self._seal(records)
@@ -79,6 +82,8 @@ class TakeEncoder:
         _, source, sender, data, origin = packet
         if source == "webcam" and not origin:
             return WEBCAM_CHANNEL, data
+        if source == SOUND:
+            return SOUND_CHANNEL, data
         if source == "livelink":
             if (sender, origin) not in self._channels and len(self._channels) < _MAX_SENDERS:
                 new = self._channels[sender, origin] = FIRST_LIVELINK_CHANNEL + len(self._channels)

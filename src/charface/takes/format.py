@@ -22,6 +22,7 @@ MAX_CHUNK_BYTES = 32 * 2**20
 EVENTS_CHANNEL = 1
 WEBCAM_CHANNEL = 2  # the live webcam
 PACKETS_CHANNEL = 3  # any other packet, with its source, sender and origin
+SOUND_CHANNEL = 4
 FIRST_LIVELINK_CHANNEL = 256  # one for each sender and origin
 
 

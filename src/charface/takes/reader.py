@@ -18,6 +18,7 @@ from charface import __version__
 from charface.documents import require_version
 from charface.engine.events import SECOND, Event, Packet, Retune
 from charface.errors import CharfaceError
+from charface.sound.blocks import Block
 from charface.takes.encoder import UNFINISHED
 from charface.takes.format import (
     EVENTS_CHANNEL,
@@ -26,6 +27,7 @@ from charface.takes.format import (
     MAX_CHUNK_BYTES,
     PACKETS_CHANNEL,
     REVISION,
+    SOUND_CHANNEL,
     TAKE_VERSION,
     WEBCAM_CHANNEL,
     Envelope,
@@ -54,6 +56,7 @@ class TakeReader:
         self.path = path
         self.warnings: list[str] = []
         self.progress = 0.0
+        self.has_sound = False  # as far as `events` has read
         self.damage: list[int] = []  # the time of each event that follows missing ones
         with path.open("rb") as file:
             start = file.read(64)
@@ -85,6 +88,14 @@ class TakeReader:
         with self.path.open("rb") as file:
             yield from self._read_events(file)
 
+    def sound(self) -> Iterator[Block]:
+        """The microphone's blocks, on the clock of `events`."""
+        with self.path.open("rb") as file:
+            for record in _records(file):
+                if isinstance(record, Message) and record.channel_id == SOUND_CHANNEL:
+                    with contextlib.suppress(ValueError, TypeError, LookupError):
+                        yield Block.unpack(record.data, record.log_time)
+
     def _read_events(self, file: BinaryIO) -> Iterator[Event]:
         recipes = RecipeReader(self.path)
         self._find_opening(file, recipes)  # changes start from its recipe
@@ -111,6 +122,8 @@ class TakeReader:
             if record.channel_id >= FIRST_LIVELINK_CHANNEL:
                 sender, origin = senders.get(record.channel_id, ("unknown", ""))
                 yield Packet(time, "livelink", sender, record.data, origin)
+            elif record.channel_id == SOUND_CHANNEL:
+                self.has_sound = True
             elif record.channel_id == WEBCAM_CHANNEL:
                 yield webcam_packet(time, record.data)
             elif (event := self._unpack(record, time, recipes)) and not isinstance(event, Opening):

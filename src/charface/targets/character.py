@@ -17,6 +17,7 @@ from charface.targets.bones import Armature, Bone, FaceBones, facing
 from charface.targets.keys import Key, Match, Presets, match_keys
 from charface.targets.mapping import BONE_AXIS, Mapping, mapping_text, parse_mapping, usual_range
 from charface.targets.names import arkit_name, words
+from charface.targets.regions import parts_of
 from charface.targets.vrm import names_and_presets
 
 _EYE_TURN = 0.55  # radians for a weight of 1, a little under a person's
@@ -125,6 +126,7 @@ def plan_for(character: Description) -> Plan:
         "axes": axes.tolist(),
         "weights": [*map(arkit_name, WEIGHTS)],
         "closing": _closing(mapping),
+        "parts": parts_of(mapping.axes, mapping) if mapping else [],
         "questions": [
             *((key, None) for key in sorted(set(probes.values()))),
             *((probes[part], bone) for part, bone in _movers(bones).items() if part in probes),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import cv2
 
-from charface.errors import CharfaceError
-from charface.webcam.job import CannotOpen, Job
+from charface.errors import CannotOpen, CharfaceError
+from charface.webcam.job import Job
 
 BACKENDS = {
     "auto": cv2.CAP_ANY,

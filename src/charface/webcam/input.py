@@ -8,17 +8,17 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
+from charface.children import Worker
 from charface.documents import Document
 from charface.edges import CHORES_EVERY, Input, Problem, clock
-from charface.engine.events import Event, Packet, Recentre, Retune
+from charface.engine.events import SECOND, Event, Packet, Recentre, Retune
 from charface.engine.recipe import Recipe
-from charface.errors import CharfaceError
+from charface.errors import CannotOpen, CharfaceError
 from charface.face.tuning import SCORES, SOLVER
-from charface.webcam.job import CannotOpen, Job, Orders
+from charface.sound.blocks import Block
+from charface.webcam.job import Filming, Job, Orders
 from charface.webcam.landmarks import Landmarks
-from charface.webcam.process import Worker
 from charface.webcam.source import SOURCE, webcam_packet
 
 log = logging.getLogger("charface")
@@ -38,12 +38,13 @@ class WebcamInput(Input):
         self,
         job: Job,
         recipe: Recipe,
-        take: Callable[[], Path | None],
+        filming: Callable[[], Filming | None],
         wants_previews: Callable[[int], bool],
         show_preview: Callable[[Document], None],
     ) -> None:
-        """`take` gives the file that is being recorded, if any."""
-        self._job, self._take = job, take
+        """`filming` gives the video for the take that is being recorded, if any."""
+        self._job, self._filming = job, filming
+        self.file_began: int | None = None  # when a video file's time was 0
         self._wants_previews, self._show_preview = wants_previews, show_preview
         self._face = recipe.tuning.face
         self._wanted = self._orders = Orders(recipe=self._for_the_estimator(recipe))
@@ -80,8 +81,7 @@ class WebcamInput(Input):
     def tend(self, now: int) -> Iterable[Event]:
         """Pass on orders that have changed, and end a worker that hangs."""
         self.due = now + CHORES_EVERY
-        take = self._take() if self._job.save_video else None
-        film = str(take.with_suffix(".mkv")) if take else None
+        film = self._filming() if self._job.save_video else None
         wanted = self._wanted._replace(film=film, previews=self._wants_previews(now))
         with self._lock:
             if self._worker and wanted != self._orders:
@@ -91,6 +91,10 @@ class WebcamInput(Input):
                 self._hung = True
                 self._worker.kill()
         return ()
+
+    def hear(self, block: Block) -> None:
+        if self._job.save_video and (worker := self._worker):
+            worker.tell(block.pack())
 
     def problems(self) -> list[Problem]:
         found = (
@@ -130,7 +134,7 @@ class WebcamInput(Input):
 
     def _run_once(self) -> None:
         self._deadline, self._hung = time.monotonic() + _HUNG_AT_START_AFTER, False
-        with contextlib.closing(Worker(self._job)) as worker:
+        with contextlib.closing(self._job.begin()) as worker:
             with self._lock:
                 if self._closing.is_set():
                     return
@@ -154,8 +158,10 @@ class WebcamInput(Input):
             if kind == "landmarks":
                 self._report(warning if self._orders.film else None)
                 if self._job.is_file:  # a restart goes on from here
-                    start = Landmarks.unpack(value).seconds + 1e-6
-                    self._job = self._job.model_copy(update={"start": start})
+                    seen = Landmarks.unpack(value)
+                    self._job = self._job.model_copy(update={"start": seen.seconds + 1e-6})
+                    began = seen.captured - round(seen.seconds * SECOND)
+                    self.file_began = self.file_began or began
             elif kind == "rest":
                 self._found_rest = value
             elif kind == "estimator problem":

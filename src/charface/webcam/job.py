@@ -5,8 +5,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from charface.children import Worker
 from charface.documents import AnyCase, Document, Model, PathText, known_name
-from charface.errors import CharfaceError, printable
+from charface.errors import printable
 from charface.webcam.trackers import DEFAULT_TRACKER, TRACKERS
 
 
@@ -63,16 +64,23 @@ class Job(WebcamSettings):
     dna: str = ""  # the estimator's head
     start: float = 0.0  # seconds into a file
 
+    def begin(self) -> Worker:
+        return Worker("webcam.worker", "The tracker", self.model_dump())
+
+
+class Filming(NamedTuple):
+    """The video to save beside a take. Times are nanoseconds, on the daemon's clock."""
+
+    path: str
+    start: int  # the take's, with its pre-roll
+    sound_offset: int | None  # how much later a picture comes than its sound. None for no sound
+
 
 class Orders(NamedTuple):
     """What may change while the worker runs."""
 
-    film: str | None = None  # where to save the pictures
+    film: Filming | None = None
     previews: bool = False
     recipe: Document | None = None  # if it names an estimator
     epoch: int = 0  # it rises whenever the performer's rest is to be taken anew
     rest: bytes | None = None  # the rest of this epoch, if an earlier run has found it
-
-
-class CannotOpen(CharfaceError):
-    """The camera, stream or file does not open."""

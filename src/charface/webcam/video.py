@@ -10,7 +10,6 @@ from charface.webcam.diagnose import require_vision
 from charface.webcam.job import Job, WebcamSettings
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.model import download_model, model_at_hand
-from charface.webcam.process import Worker
 from charface.webcam.source import webcam_packet
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
@@ -31,7 +30,7 @@ class Video:
             "model": str(model_at_hand() or download_model()),
         }
         length = seconds = step = 0.0
-        with contextlib.closing(Worker(Job(**dict(self._settings) | given))) as worker:
+        with contextlib.closing(Job(**dict(self._settings) | given).begin()) as worker:
             for kind, value in worker.messages():
                 if kind == "length":
                     length = value

@@ -1,28 +1,26 @@
 """The process that reads a camera, and runs the tracker and the estimator on its pictures.
 
-Standard input brings msgpack: the `Job`, then `Orders` at each change. When it closes, the parent
-is gone and so is this process. Standard output gives [kind, value] pairs: "length", "landmarks",
-"preview", "warning", "estimator problem" and "rest", and last "ended", "cannot open" or "error".
+Its parent sends the `Job`, then `Orders` at each change, and packed blocks of sound for the film.
+It answers with "length", "landmarks", "preview", "warning", "estimator problem" and "rest".
 """
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from charface import children, windows
+from charface.children import Send
+from charface.errors import CannotOpen
+from charface.sound.blocks import Block
 from charface.webcam.binding import fingerprint
 from charface.webcam.diagnose import explain
 from charface.webcam.estimate_live import LiveEstimator
-from charface.webcam.job import CannotOpen, Job, Orders
+from charface.webcam.job import Job, Orders
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.privacy import block_telemetry
 from charface.webcam.trackers import TRACKERS
-
-Send = Callable[[str, object], None]
 
 _PREVIEW_EVERY = 90_000_000  # nanoseconds
 
@@ -37,8 +35,11 @@ class _Listener:
 
     def _listen(self, messages: Iterator[Any]) -> None:
         for message in messages:
-            self.orders = Orders(*message)
-            self.estimator.order(self.orders)
+            if not isinstance(message, bytes):
+                self.orders = Orders(*message)
+                self.estimator.order(self.orders)
+            elif self.film:
+                self.film.hear(Block.unpack(message))
         self.leave()
 
     def leave(self) -> None:
@@ -50,18 +51,24 @@ class _Listener:
 def track(job: Job, parent: _Listener, send: Send) -> None:
     # The camera comes first: while it is unplugged, each try is then cheap.
     from charface.webcam.camera import Camera, newest, thumbnail
-    from charface.webcam.film import Film
 
     camera = Camera(job)
     tracker, model = TRACKERS[job.tracker](job.model), fingerprint(Path(job.model))
-    parent.film = film = Film(camera.fps, lambda warning: send("warning", warning))
+    if job.live and job.save_video:
+        from charface.webcam.film import Film
+
+        parent.film = Film(camera.fps, lambda warning: send("warning", warning))
+
+    def film(picture: Any) -> None:
+        if parent.film:
+            parent.film.add(picture, parent.orders.film)
 
     send("length", camera.length)
     pictures, number, began, previewed = camera.pictures(), None, 0, 0
     problem = None
     if job.live:
         parent.estimator.obeyed.wait()  # so that it sees the first second, which is its rest
-        pictures = newest(pictures, lambda picture: film.add(picture, parent.orders.film))
+        pictures = newest(pictures, film)
     for picture in pictures:
         face = tracker.find(picture.image, picture.seconds)
         skipped, number = picture.number - (number or picture.number - 1) - 1, picture.number
@@ -91,16 +98,7 @@ def track(job: Job, parent: _Listener, send: Send) -> None:
 
 
 def main() -> None:
-    # Native libraries print, too. They must not write into our channel.
-    channel, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
-    os.dup2(2, 1)
-
-    def send(kind: str, value: object) -> None:
-        with lock:
-            channel.write(msgpack.packb([kind, value], unicode_errors="replace"))
-            channel.flush()
-
-    messages = msgpack.Unpacker(children.take_stdin())
+    messages, send = children.open_channel()
     job = Job(**next(messages))
     windows.run_at_full_speed()
     parent = _Listener(messages, LiveEstimator(job.dna, lambda *rest: send("rest", rest)))

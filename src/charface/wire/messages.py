@@ -42,6 +42,12 @@ class RecordingStatus(TypedDict):
     seconds: float
 
 
+class SoundStatus(TypedDict):
+    name: str
+    level: float  # the latest peak, in decibels below full scale
+    state: Literal["on", "silent", "clipping", "missing"]
+
+
 class Status(TypedDict):
     v: int
     charface: str
@@ -54,6 +60,7 @@ class Status(TypedDict):
     inputs: list[InputStatus]
     dropped: dict[str, int]
     recording: RecordingStatus | None
+    sound: SoundStatus | None  # None with no microphone
     problems: list[str]
     problem_codes: list[str]  # one for each of the problems
 

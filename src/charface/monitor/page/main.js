@@ -68,6 +68,8 @@ function show(state) {
   $("steps").hidden = everyone.length > 0 || !$("player").hidden || Boolean(state.calibration);
   setText($("target"), status?.livelink.join(" or ") ?? "");
   setText($("record"), status?.recording ? `Stop ${clock(status.recording.seconds)}` : "Record");
+  $("sound").hidden = !status?.sound;
+  if (status?.sound) setText($("microphone"), status.sound.name), ($("level").value = status.sound.level);
   $("record").classList.toggle("on", Boolean(status?.recording));
   for (const id of ["record", "save"]) $(id).disabled = !status;
   for (const id of ["calibrate", "set-rest", "recentre"]) $(id).disabled = !performer();

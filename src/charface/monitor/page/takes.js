@@ -45,13 +45,13 @@ async function download(take, performer) {
 }
 
 export async function listTakes(chosenPerformer) {
-  const { takes, free } = await command("takes");
+  const { takes, free, marks = {} } = await command("takes");
   $("disk").textContent = `${(free / 1e9).toFixed(1)} GB free`;
-  if (listed === (listed = JSON.stringify(takes))) return; // rebuilding would lose the keyboard's place
+  if (listed === (listed = JSON.stringify([takes, marks]))) return; // rebuilding would lose the keyboard's place
   const button = (label, action, take) =>
     make("button", { ariaLabel: `${label} ${take}`, onclick: handler(() => action(take, chosenPerformer())) }, label);
   $("takes").replaceChildren(...takes.map((take) =>
-    make("li", {}, make("span", {}, take), button("Play", play, take), button("CSV", download, take))));
+    make("li", {}, make("span", {}, marks[take]?.good ? `★ ${take} ` : `${take} `, make("i", { className: "quiet" }, marks[take]?.note ?? "")), button("Play", play, take), button("CSV", download, take))));
 }
 
 $("pause").onclick = () => pause(!playback.paused);

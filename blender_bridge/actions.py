@@ -1,0 +1,110 @@
+"""Makes actions, and reads their curves. An *owner* is a rig, or a mesh's shape keys."""
+
+import zlib
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy_extras import anim_utils
+
+from .tables import Table
+from .thinning import thin
+
+Channel = tuple[str, int]  # a data path and an index
+Curves = dict[Channel, Any]
+
+_LINEAR, _BEZIER, _ALIGNED = 1, 2, 3
+_FINER = 5  # a rotation's numbers are small for what they do, so its tolerance is divided by this
+
+
+def data_path(item: str, path: str) -> str:
+    items = "key_blocks" if path == "value" else "pose.bones"
+    return f'{items}["{bpy.utils.escape_identifier(item)}"].{path}'
+
+
+def new_action(name: str) -> Any:
+    action = bpy.data.actions.new(name)
+    action.layers.new("Layer").strips.new(type="KEYFRAME")
+    return action
+
+
+def curves_in(action: Any, slot: Any) -> Any:
+    return getattr(anim_utils.action_get_channelbag_for_slot(action, slot), "fcurves", ())
+
+
+def channels_of(user: Any) -> set[Channel]:
+    """What a strip, or an owner's active action, animates."""
+    curves = curves_in(user.action, user.action_slot) if user.action and user.action_slot else ()
+    return {(curve.data_path, curve.array_index) for curve in curves}
+
+
+def tolerance_for(channel: Channel, tolerance: float) -> float:
+    return tolerance / _FINER if "rotation" in channel[0].rpartition(".")[2] else tolerance
+
+
+def add_curves(action: Any, slot: Any, frames: Table, curves: Curves, tolerance: float = 0) -> None:
+    """A key on every frame or, with a `tolerance`, few. A level curve gets one."""
+    bag = action.layers[0].strips[0].channelbag(slot, ensure=True)
+    for (path, index), values in curves.items():
+        group = path.split('"')[1] if path.startswith("pose") else ""
+        curve, keys = bag.fcurves.new(path, index=index, group_name=group), np.c_[frames, values]
+        if np.ptp(values) == 0:
+            keys = keys[:1]
+        if tolerance and len(keys) > 2:
+            rows, slopes = thin(frames * 1.0, values * 1.0, tolerance_for((path, index), tolerance))
+            _add_smooth_keys(curve.keyframe_points, keys[rows], slopes)
+            if path.endswith(".location") and abs(values).max() > 1 - 2 * tolerance:
+                # RigLogic reads a control that is just past the end of its range as zero.
+                limits, most = curve.modifiers.new("LIMITS"), max(abs(values).max(), 1)
+                limits.use_min_y = limits.use_max_y = True
+                limits.min_y, limits.max_y = -most, most
+        else:
+            _add_keys(curve.keyframe_points, keys, _LINEAR)
+        curve.update()
+
+
+def _add_keys(points: Any, keys: Table, interpolation: int) -> None:
+    points.add(len(keys))
+    points.foreach_set("co", keys.astype("f4").ravel())
+    points.foreach_set("interpolation", np.full(len(keys), interpolation, "i4"))
+
+
+def _add_smooth_keys(points: Any, keys: Table, slopes: Table) -> None:
+    """Handles that reach a third of the way make each segment a cubic in time."""
+    _add_keys(points, keys, _BEZIER)
+    thirds = np.pad(np.diff(keys[:, 0]) / 3, 1, "edge")[:, None]
+    for side, reach in (("left", -thirds[:-1]), ("right", thirds[1:])):
+        handles = keys + reach * np.c_[np.ones(len(keys)), slopes]
+        points.foreach_set(f"handle_{side}_type", np.full(len(keys), _ALIGNED, "i4"))
+        points.foreach_set(f"handle_{side}", handles.astype("f4").ravel())
+
+
+def checksum(action: Any) -> str:
+    """It changes when someone edits the keys."""
+    total = 0
+    for curve in (curve for slot in action.slots for curve in curves_in(action, slot)):
+        curve.keyframe_points.foreach_get(
+            "co", keys := np.empty(2 * len(curve.keyframe_points), "f4")
+        )
+        total = zlib.crc32(keys.tobytes(), total)
+    return str(total)
+
+
+def value_at(owner: Any, channel: Channel) -> float:
+    value = owner.path_resolve(channel[0])
+    return value if isinstance(value, float) else value[channel[1]]
+
+
+def set_value(owner: Any, channel: Channel, value: float) -> None:
+    item, _, name = channel[0].rpartition(".")
+    if name == "value":
+        owner.path_resolve(item).value = value
+    else:
+        owner.path_resolve(channel[0])[channel[1]] = value
+
+
+def assign(owner: Any, action: Any, slot: Any) -> None:
+    animation = owner.animation_data_create()
+    animation.action = action
+    if animation.action_slot != slot:  # setting it again can crash Blender 5.2
+        animation.action_slot = slot

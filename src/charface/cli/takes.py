@@ -1,0 +1,170 @@
+"""The commands that say what recordings hold, and mark them: info, takes, mark and sync."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from charface.cli.common import complain, new_app
+from charface.cli.files import Config, InputArgument
+from charface.cli.reading import (
+    INPUT_HELP,
+    InputFpsOption,
+    PerformerOption,
+    rate_of,
+    reading,
+)
+from charface.documents import Document
+from charface.engine.events import SECOND
+from charface.errors import CharfaceError, printable
+from charface.offline.options import ProcessOptions
+from charface.offline.process import process
+from charface.offline.soundtrack import no_sound, sound_of
+from charface.offline.summary import PerformerSummary, summarise
+from charface.settings import load_settings
+from charface.takes.marks import mark_of, set_mark
+from charface.takes.reader import TakeReader
+from charface.takes.recordings import recordings_in
+from charface.webcam.video import SUFFIXES
+
+app = new_app()
+
+_LONGEST_SYNC = 60  # seconds
+
+
+@app.command()
+def info(
+    sources: Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)],
+    input_fps: InputFpsOption = None,
+) -> None:
+    """Show each recording's performers, length, rate, losses and damage."""
+    failed = False
+    for source in sources:
+        try:
+            _print_info(source, input_fps)
+        except (CharfaceError, OSError) as error:
+            complain(error)
+            failed = True
+    raise typer.Exit(int(failed))
+
+
+def _print_info(source: Path, input_fps: str | None) -> None:
+    with reading(source, ProcessOptions(input_fps=rate_of(input_fps)), warn=False) as recording:
+        summary = summarise(recording)
+    lines = [str(recording.path), *(f"Marked: {mark}" for mark in [str(mark_of(source))] if mark)]
+    if isinstance(recording, TakeReader):
+        if opening := recording.opening:
+            lines += [
+                f"Slate {opening.slate}, take {opening.number}",
+                f"Pre-roll: {opening.pre_roll / SECOND:.1f} s",
+                f"Recorded {_date(opening.time / SECOND)} by charface {opening.charface}",
+            ]
+            lines += ["Solved live"] * opening.recipe.tuning.solve.enabled
+        lines += [f"Sound: {'yes' if recording.has_sound else 'no'}"]
+        lines += [f"Ended cleanly: {'yes' if recording.ended_cleanly else 'no'}"]
+    for performer in summary.performers:
+        lines += _describe(performer)
+    if not summary.performers:
+        lines += ["No performers"]
+    if dropped := ", ".join(f"{count} {cause}" for cause, count in summary.dropped.items()):
+        lines += [f"Dropped packets: {dropped}", *(f"  {why}" for why in summary.complaints)]
+    lines += [f"Warning: {warning}" for warning in recording.warnings]
+    print(*map(printable, lines), sep="\n")
+
+
+def _describe(performer: PerformerSummary) -> list[str]:
+    gaps = ", ".join(f"{start:.2f} to {end:.2f} s" for start, end in performer.gaps)
+    more = ", ..." if performer.gap_count > len(performer.gaps) else ""
+    return [
+        f"Performer {', then '.join(printable(name, 60) for name in performer.names)}",
+        f"  Length: {performer.seconds:.2f} s, {performer.frames} frames",
+        f"  Rate: {performer.rate:.2f} Hz",
+        f"  Starts at timecode: {performer.timecode or 'none'}",
+        *(
+            f"  Tracker: {by.tracker}, model {by.model[:8] or 'not recorded'}. "
+            f"Estimator: {by.estimator}"
+            for by in performer.made_by
+        ),
+        *[f"  Missing from the file: {performer.damaged_seconds:.2f} s"]
+        * bool(performer.damaged_seconds),
+        f"  Lost packets: {performer.lost}",
+        f"  Face-loss gaps: {performer.gap_count}"
+        + (f", {performer.gap_seconds:.2f} s in all ({gaps}{more})" if gaps else ""),
+    ]
+
+
+@app.command()
+def takes(
+    folder: Annotated[Path | None, typer.Argument(help="The settings', if left out.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings.")] = None,
+    input_fps: InputFpsOption = None,
+) -> None:
+    """List the recordings in a folder, oldest first."""
+    named, folder = bool(folder), folder or load_settings(config).takes.path()
+    paths = recordings_in(folder) if folder.exists() or named else []
+    if not paths:
+        print(f"No recordings in {printable(str(folder))}")
+    width = max((len(path.name) for path in paths), default=0)
+    for path in paths:
+        about = (
+            "(a video)" if path.suffix.lower() in SUFFIXES else _in_brief(path, rate_of(input_fps))
+        )
+        about += f"  [{mark}]" if (mark := str(mark_of(path))) else ""
+        print(printable(f"{path.name:<{width}}  {_date(path.stat().st_mtime)}  {about}"))
+
+
+def _in_brief(path: Path, rate: float | None) -> str:
+    try:
+        with reading(path, ProcessOptions(input_fps=rate), warn=False) as recording:
+            performers = summarise(recording).performers
+    except (CharfaceError, OSError) as error:
+        return f"({str(error).replace(str(path), path.name)})"
+    minutes, seconds = divmod(round(max((p.seconds for p in performers), default=0), 1), 60)
+    names = ", ".join(printable(p.names[-1], 30) for p in performers) or "nobody"
+    damage = f"  ({recording.warnings[0]})" if recording.warnings else ""
+    return f"{minutes:3.0f}:{seconds:04.1f}  {names}{damage}"
+
+
+@app.command()
+def mark(
+    source: InputArgument,
+    good: Annotated[
+        bool | None, typer.Option("--good/--not-good", help="Good, if nothing else is given.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Empty removes it.")] = None,
+) -> None:
+    """Mark a recording as good, or give it a note. Every list of takes shows that."""
+    source.stat()
+    marked = set_mark(source, True if good is None and note is None else good, note)
+    print(printable(f"{source.name}: {str(marked) or 'no mark'}"))
+
+
+@app.command()
+def sync(
+    source: Annotated[Path, typer.Argument(metavar="TAKE", help='Of someone saying "pa pa pa".')],
+    performer: PerformerOption = None,
+    config: Config = None,
+) -> None:
+    """Measure how much later a face arrives than its sound, for the setting sound_offset."""
+    from charface.offline import lip_sync  # SciPy is slow to import
+
+    asked: Document = {"fps": lip_sync.STEPS, "end": _LONGEST_SYNC}
+    options = ProcessOptions.from_files(config, smoothing="offline", **asked)
+    with reading(source, options) as recording:
+        tracks, stretches = zip(*process(recording, options, performer), strict=True)
+        if (sound := sound_of(recording, track := tracks[0])) is None:
+            raise no_sound(recording)
+        late = lip_sync.lateness(np.concatenate([each.pose for each in stretches]), sound)
+    is_take = isinstance(recording, TakeReader)
+    name, offset = track.first.source.name, late.seconds + track.sound_offset * is_take
+    how = f"{abs(offset) * 1000:.0f} ms {'later' if offset >= 0 else 'earlier'}"
+    print(f"The face comes {how} than its sound ({late.syllables} syllables).")
+    if is_take:
+        print(f"For the running daemon:   charface settings sound_offset.{name}={offset:.3f}")
+        print(f"Or in the settings file:  sound_offset.{name} = {offset:.3f}")
+
+
+def _date(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")

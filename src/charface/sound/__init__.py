@@ -1,0 +1,1 @@
+"""Sound: the microphone, its clock, and files. Only workers and commands load its libraries."""

@@ -1,0 +1,33 @@
+"""Sound as it is captured and stored: blocks of mono, 16-bit samples."""
+
+from typing import NamedTuple
+
+import msgpack
+
+RATE = 48_000  # samples a second, by the sound card's clock
+SOUND = "sound"  # the source of a packet that holds a block
+
+
+class Block(NamedTuple):
+    run: int  # it changes whenever the microphone is opened anew
+    first: int  # the number of its first sample in that run
+    time: int  # when its last sample had come, in nanoseconds
+    samples: bytes  # little-endian
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.samples) // 2
+
+    def pack(self, origin: int = 0) -> bytes:
+        """Its time is stored from `origin` on, since a take has a clock of its own."""
+        return bytes(msgpack.packb(self._replace(time=self.time - origin)._asdict()))
+
+    @classmethod
+    def unpack(cls, data: bytes, origin: int = 0) -> "Block":
+        """Raises ValueError, TypeError or LookupError if it makes no sense."""
+        stored = msgpack.unpackb(data)
+        run, first, time, samples = (stored[key] for key in cls._fields)
+        counts = all(isinstance(each, int) and abs(each) < 2**62 for each in (run, first, time))
+        if not (counts and isinstance(samples, bytes) and samples and len(samples) % 2 == 0):
+            raise ValueError("no block of sound")
+        return cls(run, first, time + origin, samples)
