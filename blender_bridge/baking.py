@@ -11,6 +11,7 @@ from .actions import Curves, data_path
 from .tables import Table
 
 _LAST_FRAME = 1_048_574  # Blender's
+_FAR = 10  # minutes from the start frame
 _STILL_HEAD = [1.0, 0.0, 0.0, 0.0]
 _STUCK = (
     "Render Animation may leave the face or head stuck with this version of the DNA add-on. "
@@ -45,12 +46,14 @@ def bake(take: str, performances: list[Performance], sound: bytes | None = None)
         strips.lay(character.name, _layer(take, each.frames, chosen), moves, rests)
     first, last = min(p.frames[0] for p in performances), max(p.frames[-1] for p in performances)
     if not chosen:
-        sounds.lay(take, {each.name for each in cast}, sound, round(first))
+        sounds.lay(take, {each.name for each in cast}, sound, _excerpt(round(first)))
     scene.frame_end = max(scene.frame_end, round(last))
     hosts.wake(hosts.hosted(scene), {each.board: True for each in cast})
     what = f"{', '.join(sorted(chosen))} of {take}" if chosen else take
     notice = f"Baked {what}{' with its sound' * bool(sound and not chosen)}"
     notice += f" to frames {first:.0f} to {last:.0f}"
+    if (minutes := (first - settings.start_frame) / scene.render.fps / 60) > _FAR:
+        notice += f". That is {minutes:,.0f} minutes after the Start timecode: check it"
     return notice + f". {_STUCK}" * any(each.instance and not each.native for each in cast)
 
 
@@ -63,13 +66,19 @@ def bake_in_one_step(take: str, performances: list[Performance], sound: bytes | 
     return notice
 
 
+def _excerpt(frame: float) -> strips.Excerpt:
+    settings = bpy.context.scene.charface
+    return strips.Excerpt(settings.trim_in, settings.trim_out, frame)
+
+
 def _layer(take: str, frames: Table, chosen: set[str]) -> strips.Layer:
     settings, render = bpy.context.scene.charface, bpy.context.scene.render
-    blend = settings.blend * render.fps / render.fps_base
+    blend, excerpt = settings.blend * render.fps / render.fps_base, _excerpt(frames[0])
     if not chosen:
-        return strips.Layer(take, take, frames, round(blend), False, settings.tolerance)
+        return strips.Layer(take, take, excerpt, frames, round(blend), False, settings.tolerance)
     name, blend = f"{take} ({', '.join(sorted(chosen))})", min(blend, float(np.ptp(frames)) / 4)
-    return strips.Layer(name, f"{name} {frames[0]:.0f}", frames, blend, True, settings.tolerance)
+    identity = f"{name} {frames[0]:.0f}"
+    return strips.Layer(name, identity, excerpt, frames, blend, True, settings.tolerance)
 
 
 def _curves(performance: Performance, chosen: set[str]) -> dict[Any, Curves]:

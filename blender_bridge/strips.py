@@ -17,9 +17,22 @@ from .tables import Table
 
 # Custom properties of actions.
 _BAKE = "charface_bake"  # what it was baked from. A new bake of the same replaces it
+_RANGE = "charface_range"  # a line's `Excerpt`
 _PATCH, _REST, _HAND = "charface_patch", "charface_rest", "charface_hand"
 _STILL = "charface_still"  # by slot, the controls that needed no curve, with their values
 _BAKED, _FLAT = "charface_checksum", "charface_flat"  # checksums of a bake, and of a single action
+
+
+class Excerpt(NamedTuple):
+    """The part of a take that a line plays."""
+
+    trim_in: float  # seconds
+    trim_out: float  # seconds, or 0 for the take's end
+    frame: float  # where `trim_in` was laid
+
+    def overlaps(self, stored: Any) -> bool:
+        other = Excerpt(*stored or (0, 0, 0))
+        return max(self.trim_in, other.trim_in) < min(e.trim_out or np.inf for e in (self, other))
 
 
 class Layer(NamedTuple):
@@ -27,6 +40,7 @@ class Layer(NamedTuple):
 
     name: str
     identity: str
+    excerpt: Excerpt
     frames: Table
     blend: float  # frames: before and after a line, or within the ends of a patch
     patch: bool
@@ -43,8 +57,8 @@ def _strips(owner: Any, having: str = "") -> list[tuple[Any, Any]]:
 def lay(character: str, layer: Layer, moves: dict[Any, Curves], rests: dict[Any, Curves]) -> None:
     """`moves` has the values of each owner's channels, and `rests` the neutral value of each."""
     for owner in moves:
-        _prepare(owner, set(moves[owner]))
-    _remove(moves, layer.identity)
+        _prepare(owner, bool(moves[owner]))
+    _remove(moves, layer)
     action, stills = actions.new_action(f"{character}_{layer.name}"), {}
     first, last = layer.frames[[0, -1]] + np.array([-1, 1]) * layer.blend * (not layer.patch)
     action.use_frame_range, action.frame_start, action.frame_end = True, first, max(last, first + 1)
@@ -63,8 +77,23 @@ def lay(character: str, layer: Layer, moves: dict[Any, Curves], rests: dict[Any,
     action[_BAKED] = actions.checksum(action)
     if layer.patch:
         action[_PATCH] = True
+    else:
+        action[_RANGE] = [float(each) for each in layer.excerpt]
     for owner in moves:
         settle(owner)
+
+
+def excerpt_of(take: str) -> Excerpt | None:
+    """What this scene plays of a take and where that now lies, if it is just one part."""
+    objects = list(bpy.context.scene.objects)
+    found = {
+        Excerpt(*strip.action[_RANGE]): strip.frame_start - strip.action_frame_start
+        for owner in (*objects, *(getattr(each.data, "shape_keys", None) for each in objects))
+        for _, strip in (_strips(owner, _RANGE) if owner else ())
+        if strip.action[_BAKE] == take
+    }
+    moved = [excerpt._replace(frame=excerpt.frame + by) for excerpt, by in found.items()]
+    return moved[0] if len(moved) == 1 else None
 
 
 def _needed(owner: Any, moves: Curves, rest: Curves, span: Any, tolerance: float) -> Curves:
@@ -119,14 +148,14 @@ def _push_down(owner: Any) -> None:
     data.action = None
 
 
-def _prepare(owner: Any, channels: set[Channel]) -> None:
+def _prepare(owner: Any, is_moved: bool = False) -> None:
     """Leave nothing but hand-made keys in the active action."""
     data = owner.animation_data_create()
     if data.use_tweak_mode:
         data.use_tweak_mode = False
     if data.action and _FLAT in data.action:
         _unflatten(owner)
-    elif data.action and (_strips(owner, _BAKE) or channels.isdisjoint(actions.channels_of(data))):
+    elif data.action and (_strips(owner, _BAKE) or not is_moved):
         return
     elif data.action:  # a body's motion, or a bake from before there were strips
         _push_down(owner)
@@ -147,16 +176,19 @@ def _unflatten(owner: Any) -> None:
     return None
 
 
-def _remove(owners: Any, identity: str) -> None:
+def _remove(owners: Any, layer: Layer) -> None:
     """An earlier bake of the same goes. If its keys were edited, its action is kept."""
     baked = {strip.action for owner in owners for _, strip in _strips(owner, _BAKE)}
-    for action in (each for each in baked if each[_BAKE] == identity):
+    same = (each for each in baked if each[_BAKE] == layer.identity)
+    for action in (each for each in same if layer.excerpt.overlaps(each.get(_RANGE))):
         for owner in (*bpy.data.objects, *bpy.data.shape_keys):
             for track, strip in _strips(owner, _BAKE)[::-1]:
                 if strip.action == action:
                     track.strips.remove(strip)
-                    if not track.strips and track != owner.animation_data.nla_tracks[0]:
-                        owner.animation_data.nla_tracks.remove(track)
+                    tracks, patches = owner.animation_data.nla_tracks, _strips(owner, _PATCH)
+                    holds_a_place = patches and len(tracks) == len(patches) + 1  # see `lay`
+                    if not track.strips and not holds_a_place:
+                        tracks.remove(track)
         action.use_fake_user = action[_BAKED] != actions.checksum(action)
         if not action.users:
             bpy.data.actions.remove(action)
@@ -186,7 +218,7 @@ def flatten(name: str, owners: list[Any], only: str = "") -> str:
         raise ValueError("This character has no baked strips. Bake a take first")
     rows: dict[Any, dict[Channel, list[float]]] = {}
     for owner in owners:
-        _prepare(owner, set())
+        _prepare(owner)
         users = [owner.animation_data, *(strip for _, strip in _strips(owner))]
         channels = set(_stills(owner)).union(*map(actions.channels_of, users))
         rows[owner] = {each: [] for each in sorted(channels) if _is_there(owner, each, only)}

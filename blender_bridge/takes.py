@@ -71,9 +71,13 @@ def delay_of(track: Message) -> float:
 
 
 def _pick(take: str) -> None:
-    """Another take begins whole: what was set for the last would cut it by surprise."""
+    """A take begins whole, or as the scene plays it: the last one's range would cut it."""
     settings = bpy.context.scene.charface
     settings.take, settings.trim_in, settings.trim_out, settings.patch = take, 0, 0, set()
+    if played := strips.excerpt_of(Path(take).stem):
+        settings.trim_in, settings.trim_out = played.trim_in, played.trim_out
+        if not settings.by_timecode:
+            settings.start_frame = round(played.frame)
 
 
 def _offer_bake(reply: Message) -> str:
@@ -123,15 +127,18 @@ class CHARFACE_OT_bake(NeedsDaemon, bpy.types.Operator):
     bl_label = "Bake"
 
     def execute(self, context: Any) -> set[str]:
-        if not context.scene.charface.take:
-            self.report({"ERROR"}, "Pick a take first")
+        settings = context.scene.charface
+        if not settings.take or 0 < settings.trim_out <= settings.trim_in:
+            self.report(
+                {"ERROR"}, "Set Out later than In" if settings.take else "Pick a take first"
+            )
             return {"CANCELLED"}
-        ask_to_bake(context.scene.charface.take)
+        ask_to_bake(settings.take)
         return {"FINISHED"}
 
 
 class CHARFACE_OT_pick_take(bpy.types.Operator):
-    """Pick this take, whole"""
+    """Pick this take: whole, or as the scene already plays it"""
 
     bl_idname = "charface.pick_take"
     bl_label = "Pick Take"

@@ -34,13 +34,13 @@ class Destination(NamedTuple):
         if not path.exists():
             return self
         if not path.is_file():
-            raise CharfaceError(f"{path} is a folder or a device. Name a file with -o.")
+            raise CharfaceError(f"{path} is a folder or a device. Name a file.")
         if any(each and Path(each).exists() and path.samefile(each) for each in self.inputs):
-            raise CharfaceError(f"{path} is an input, and would be lost. Choose another -o.")
+            raise CharfaceError(f"{path} is an input, and would be lost. Choose another name.")
         if not (self.force or path.stat().st_size == 0 or _is_ours(path)):
             raise CharfaceError(
                 f"{path} was not written by charface, or has changed since, and would be lost. "
-                "Choose another -o, or give --force."
+                "Choose another name, or give --force."
             )
         return self
 

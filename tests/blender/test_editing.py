@@ -104,6 +104,41 @@ def test_two_lines_both_play_and_a_second_bake_replaces_its_own(face):
     assert "No frame" in bake("one.csv", trim_in=5, trim_out=0)
 
 
+def test_two_parts_of_one_take_are_two_lines(face):
+    bake("one.csv", start_frame=1, trim_out=1)
+    bake("one.csv", start_frame=100, trim_in=1, trim_out=0)
+    bake("one.csv", start_frame=11, trim_in=0, trim_out=0.9)
+    assert [face.at(frame) for frame in (23, 60, 112)] == near([0.25, 0, 0.75])
+    assert all(track.strips for track in face.strips()[0].id_data.animation_data.nla_tracks)
+
+
+def test_a_take_is_picked_as_the_scene_plays_it(face):
+    settings = bpy.context.scene.charface
+    bake("one.csv", start_frame=30, trim_in=0.5, trim_out=1.5)
+    bpy.ops.charface.pick_take(take="two.csv")
+    assert (settings.trim_in, settings.trim_out) == (0, 0)
+    bake(start_frame=200)
+    bpy.ops.charface.pick_take(take="one.csv")
+    assert (settings.trim_in, settings.trim_out, settings.start_frame) == (0.5, 1.5, 30)
+    with pytest.raises(RuntimeError, match="Out later than In"):
+        bake(trim_in=2)
+
+
+def test_a_take_far_from_the_start_timecode_says_so(face):
+    assert "60 minutes after" in bake("one.csv", by_timecode=True, timecode="09:00:00:00")
+
+
+def test_a_hand_key_adds_to_the_head_of_a_rig_that_came_with_an_action(face):
+    rig = bpy.data.objects.get("Avatar") or bpy.data.objects["ada_body"]
+    rig.keyframe_insert("location")
+    bake("one.csv")
+    head = rig.pose.bones.get("Head") or rig.pose.bones["head"]
+    before = [face.at(frame, "head") for frame in (45, 10)]
+    head.keyframe_insert("rotation_quaternion", frame=10)
+    assert [face.at(frame, "head") for frame in (45, 10)] == near(before)
+    assert before[0] == near(0.4)
+
+
 def test_a_patch_changes_only_its_regions_and_range_and_outlives_a_new_bake(face):
     bake("one.csv")
     bake("two.csv", patch={"EYES"}, start_frame=29, trim_out=16 / 24)

@@ -3,6 +3,7 @@
 It reads a msgpack map on standard input, and writes the whole reply to standard output.
 """
 
+import contextlib
 import io
 import sys
 from pathlib import Path
@@ -92,7 +93,9 @@ def main() -> None:
         reply = success(bake(job))
     except (CharfaceError, OSError) as error:
         reply = refusal(str(error).replace(job["path"], job["take"]))
-    sys.stdout.buffer.write(msgpack.packb(reply, unicode_errors="replace"))
+    # The daemon may have stopped meanwhile.
+    with contextlib.suppress(OSError), sys.stdout.buffer as pipe:
+        pipe.write(msgpack.packb(reply, unicode_errors="replace"))
 
 
 if __name__ == "__main__":

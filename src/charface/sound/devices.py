@@ -20,7 +20,10 @@ def microphones() -> list[dict[str, Any]]:
         devices = miniaudio.Devices()
         return [] if devices.backend == "Null" else list(devices.get_captures())
     except miniaudio.MiniaudioError as error:
-        raise CannotOpen(f"the system does not list its microphones ({error.args[0]})") from None
+        raise CannotOpen(
+            f"the system lists no microphones ({error.args[0]}). Plug one in, and check the "
+            "system's microphone permission"
+        ) from None
 
 
 def choose(wanted: str, found: list[dict[str, Any]]) -> dict[str, Any]:
@@ -35,6 +38,8 @@ def choose(wanted: str, found: list[dict[str, Any]]) -> dict[str, Any]:
     if len(named) > 1:
         names = " and ".join(repr(each["name"]) for each in named[:2])
         raise CannotOpen(f"{wanted!r} fits several, such as {names}. Give more of its name")
+    if not named and typed.endswith((".wav", ".flac", ".mp3", ".m4a", ".ogg", ".mp4", ".mov")):
+        raise CannotOpen(f"there is no file {wanted!r}")
     if not named:
         raise CannotOpen(
             f"{wanted!r} is not plugged in, and is no file. 'charface microphones' lists them"
