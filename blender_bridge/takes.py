@@ -71,9 +71,10 @@ def delay_of(track: Message) -> float:
 
 
 def _pick(take: str) -> None:
-    """A take begins whole, or as the scene plays it: the last one's range would cut it."""
+    """A take begins with its own trim, or as the scene plays it: the last one's would cut it."""
     settings = bpy.context.scene.charface
-    settings.take, settings.trim_in, settings.trim_out, settings.patch = take, 0, 0, set()
+    settings.take, settings.patch = take, set()
+    settings.trim_in, settings.trim_out = live.mark_of(take).get("trim", (0, 0))
     if played := strips.excerpt_of(Path(take).stem):
         settings.trim_in, settings.trim_out = played.trim_in, played.trim_out
         if not settings.by_timecode:
@@ -138,7 +139,7 @@ class CHARFACE_OT_bake(NeedsDaemon, bpy.types.Operator):
 
 
 class CHARFACE_OT_pick_take(bpy.types.Operator):
-    """Pick this take: whole, or as the scene already plays it"""
+    """Pick this take: as the monitor trimmed it, or as the scene already plays it"""
 
     bl_idname = "charface.pick_take"
     bl_label = "Pick Take"

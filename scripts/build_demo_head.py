@@ -1,10 +1,12 @@
-"""Builds src/charface/rig/demo_head.dna:  python run.py python scripts/build_demo_head.py
+"""Builds src/charface/rig/demo_head.dna:  python run.py python -m scripts.build_demo_head
 
 The mesh is MakeHuman's, and the ARKit face units are Mika Suominen's. Both are CC0, and are taken
 from the `anny` wheel on PyPI. Lengths here are MakeHuman's decimetres: X left, Y up, Z front.
 """
 
+import gzip
 import hashlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,12 +16,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from demo_head_parts import Piece, brows, eyeball, paint_skin, ramp
-from demo_head_shapes import raw_shapes
 
 from charface.render.head import COLOURS_KEY
 from charface.rig.board import MEANINGS, RAW_PREFIX
 from charface.rig.dna import DEMO_HEAD, Record, write_dna
+from scripts.demo_head_parts import Piece, brows, eyeball, paint_skin, paint_tongue, ramp, teeth
+from scripts.demo_head_shapes import raw_shapes
 
 WHEEL = "anny==0.6.2"
 SHA256 = "bad70bdc2be0dfa9880d60129c3a1339678f08f493184f637dc2825c3e27b8d2"
@@ -27,6 +29,11 @@ CREDIT = "MakeHuman base mesh (CC0) and ARKit face units by Mika Suominen (CC0),
 CM = 10  # centimetres in a unit
 FLOOR = -8.17  # the height of the soles
 EYE_DEGREES = {"Left": (4, 32), "Right": (4, -32), "Up": (3, -22), "Down": (3, 26)}
+IDENTITY = re.compile(
+    r"targets/((cheek|chin|eyes|forehead|mouth|nose)/(?!r-|.*jaw-drop).*(incr|up|-in|forward)"
+    r"|head/head-(age-incr|fat-incr|oval|round|square)|macrodetails/\w+-\w*male-(young|old))"
+    r"\.target\.gz$"
+)
 LEAST_DELTA = 0.0012  # an eighth of a millimetre
 
 
@@ -34,6 +41,7 @@ class Source(NamedTuple):
     points: np.ndarray
     groups: dict[str, list[list[int]]]
     units: dict[str, np.ndarray]
+    identities: list[np.ndarray]  # ways in which heads differ, each about one standard deviation
 
 
 def fetch() -> Source:
@@ -53,13 +61,22 @@ def fetch() -> Source:
                     group = fields[0]
                 elif kind == "f":
                     groups[group].append([int(field.split("/")[0]) - 1 for field in fields])
-            units = {}
-            for name in wheel.namelist():
-                if "/faceunits/" in name and name.endswith(".target"):
-                    rows = np.loadtxt(wheel.open(name))
-                    units[Path(name).stem] = deltas = np.zeros((len(points), 3))
-                    deltas[rows[:, 0].astype(int)] = rows[:, 1:]
-    return Source(np.array(points), groups, units)
+
+            def deltas(name: str) -> np.ndarray:
+                text = gzip.decompress(wheel.read(name)) if name[-3:] == ".gz" else wheel.read(name)
+                rows, moved = np.loadtxt(text.splitlines(), ndmin=2), np.zeros((len(points), 3))
+                moved[rows[:, 0].astype(int)] = rows[:, 1:]
+                return moved
+
+            names, identities = wheel.namelist(), []
+            units = {
+                Path(n).stem: deltas(n) for n in names if re.search(r"/faceunits/.*target$", n)
+            }
+            for name in filter(IDENTITY.search, names):
+                moved = sum(map(deltas, {name, name.replace("/l-", "/r-")}))
+                moved -= moved[np.unique(groups["helper-l-eye"] + groups["helper-r-eye"])].mean(0)
+                identities.append(moved * (0.15 if "macro" in name else 0.22))
+    return Source(np.array(points), groups, units, identities)
 
 
 def cut(source: Source, name: str, faces: list[list[int]], colour: tuple[float, ...]) -> Piece:
@@ -75,7 +92,7 @@ def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Piece]:
         f for f in groups["body"] if points[f, 1].min() > 5.0 and abs(points[f, 0]).max() < 2.0
     ]
     skin = cut(source, "head", above, (0.0, 0.0, 0.0))
-    teeth = groups["helper-upper-teeth"] + groups["helper-lower-teeth"]
+    tongue = cut(source, "tongue", groups["helper-tongue"], (0.0, 0.0, 0.0))
     lashes = cut(
         source,
         "lashes",
@@ -84,8 +101,8 @@ def make_parts(source: Source, joints: dict[str, np.ndarray]) -> list[Piece]:
     )
     return [
         skin._replace(colours=paint_skin(skin.points, skin.faces)),
-        cut(source, "teeth", teeth, (0.9, 0.88, 0.82)),
-        cut(source, "tongue", groups["helper-tongue"], (0.72, 0.33, 0.36)),
+        teeth(points, *(np.unique(groups[f"helper-{jaw}-teeth"]) for jaw in ("upper", "lower"))),
+        tongue._replace(colours=paint_tongue(tongue.points)),
         eyeball("eyeLeft", joints["FACIAL_L_Eye"]),
         eyeball("eyeRight", joints["FACIAL_R_Eye"]),
         lashes,

@@ -5,7 +5,8 @@ the mapping's weights, they add up to that channel's face unit again.
 """
 
 import numpy as np
-from demo_head_parts import ramp
+
+from scripts.demo_head_parts import ramp
 
 SAME_ON_A_SIDE = {
     "browDown": "browDown",
@@ -20,13 +21,49 @@ SAME_ON_A_SIDE = {
     "mouthDimple": "mouthDimple",
 }
 EYE_HEIGHT = 7.28
+# These units are faint beside ICT-FaceKit's, which were made from scans.
+_FAINT = {
+    "browInnerUp": 1.45,
+    "browOuterUp": 1.25,
+    "jawLeft": 1.6,
+    "jawRight": 1.6,
+    "mouthLeft": 1.5,
+    "mouthRight": 1.5,
+    "mouthPucker": 1.4,
+    "mouthRollLower": 1.3,
+    "mouthShrugLower": 1.4,
+    "mouthUpperUp": 1.3,
+    "mouthLowerDown": 1.2,
+    "noseSneer": 1.7,
+}
+
+
+def full_size(units: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The face units, each as large as a real face's."""
+    return {
+        name: deltas * next((gain for stem, gain in _FAINT.items() if name.startswith(stem)), 1)
+        for name, deltas in units.items()
+    }
+
+
+def as_on_screen(units: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """With no wrinkles to show a frown, it must be larger. And a jaw slides down as it swings."""
+    chin = ramp(-units["jawOpen"][:, 2:], 0.17, 0.3)  # it swings further back than the lips
+    taller = {"browDown": 1.4, "mouthFrown": 1.15}
+    units = {
+        name: deltas * (1, next((g for stem, g in taller.items() if name.startswith(stem)), 1), 1)
+        for name, deltas in units.items()
+    }
+    slide = units["jawOpen"] * (np.array([0, 0, -0.2]) + chin * (0, 0.42, -0.15))
+    close = units["mouthClose"] * (1, 1, 0.8)
+    return units | {"jawOpen": units["jawOpen"] + slide, "mouthClose": close}
 
 
 def raw_shapes(points: np.ndarray, units: dict[str, np.ndarray], tongue: np.ndarray) -> dict:
     """Deltas for every source vertex, by raw control. A name a*b is a corrective."""
-    shapes = {name: units[name] for name in ("mouthLeft", "mouthRight")}
-    shapes |= {name: 1.6 * units[name] for name in ("jawLeft", "jawRight")}  # too faint as given
-    shapes |= {"jawOpen": units["jawOpen"], "jawFwd": units["jawForward"]}
+    units = as_on_screen(full_size(units))
+    shapes = {name: units[name] for name in ("mouthLeft", "mouthRight", "jawLeft", "jawRight")}
+    shapes["jawFwd"] = units["jawForward"]
     shapes["jawBack"] = -0.4 * units["jawForward"]
     left = ramp(points[:, :1], -0.06, 0.06)
     for side, word, half in (("L", "Left", left), ("R", "Right", 1 - left)):
@@ -34,6 +71,10 @@ def raw_shapes(points: np.ndarray, units: dict[str, np.ndarray], tongue: np.ndar
         sided |= _upper_face(points, units, word, half) | _lips(units, word, half)
         shapes |= {name.replace("*", f"{side}*") if "*" in name else name + side: shape
                    for name, shape in sided.items()}  # fmt: skip
+    # A tongue sinks to the mouth's floor as the jaw opens, unless it is put out.
+    sunk = np.zeros_like(points)
+    sunk[tongue, 1] = -0.14 * ramp(points[tongue, 1], 6.4, 6.7)
+    shapes |= {"jawOpen": units["jawOpen"] + sunk, "tongueOut*jawOpen": -sunk}
     return shapes | _tongue(points, units["tongueOut"], tongue)
 
 
@@ -50,8 +91,8 @@ def _upper_face(points: np.ndarray, units: dict, word: str, half: np.ndarray) ->
         "eyeLowerLidUp": 1.5 * squint * (1 - upper),
         "eyeLowerLidDown": -1.2 * squint * (1 - upper),
         "eyeLidPress": 1.5 * squint * (1 - upper) + 0.5 * units[f"browDown{word}"],
-        "noseWrinkle": 1.5 * units[f"noseSneer{word}"],
-        "noseNostrilDepress": -0.3 * units[f"noseSneer{word}"],
+        "noseWrinkle": units[f"noseSneer{word}"],
+        "noseNostrilDepress": -0.2 * units[f"noseSneer{word}"],
     }
 
 

@@ -13,6 +13,8 @@ if hasattr(os, "nice"):  # a bake runs at this priority, and would starve beside
 # tests/blender runs inside Blender, started by test_in_blender.py.
 collect_ignore = [] if importlib.util.find_spec("bpy") else ["blender"]
 
+pytest_plugins = ["tests.browsing"] if importlib.util.find_spec("playwright") else []
+
 if importlib.util.find_spec("hypothesis"):
     from hypothesis import settings
 
@@ -51,8 +53,8 @@ def tracked_once(_tracked_videos, monkeypatch):
                 kept.write_bytes(msgpack.packb(list(track(video))))
         return (Packet(*each) for each in msgpack.unpackb(kept.read_bytes()))
 
-    track = Video.events
-    monkeypatch.setattr(Video, "events", events)
+    track = Video.track
+    monkeypatch.setattr(Video, "track", events)
     monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
 
 

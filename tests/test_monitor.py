@@ -1,104 +1,30 @@
 """The monitor in Chromium, and the doctor."""
 
-import contextlib
 import http.client
-import itertools
-import os
-import shutil
 import socket
-import subprocess
-import threading
-from pathlib import Path
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from charface.client import Client
 from charface.settings import load_settings
+from tests.browsing import sending, snap
 from tests.support import (
     JAW,
     JAW_OPEN,
     KILL,
-    PROGRAMS,
     RunningDaemon,
     Subscriber,
     animator_packet,
     data,
     free_port,
-    kill_tree,
     packet,
     read_columns,
     tool,
     wait_until,
 )
 from tests.webcam_truth import opencv
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
-    flags = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=[*flags, "--enable-unsafe-swiftshader"]
-        )
-
-
-@contextlib.contextmanager
-def running_monitor(port):
-    command = [PROGRAMS / "charface", "monitor", "--port", str(port), "--no-open"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as monitor:
-        try:
-            assert f"127.0.0.1:{port + 2}" in monitor.stdout.readline()
-            yield monitor
-        finally:
-            kill_tree(monitor)
-
-
-@pytest.fixture
-def port():
-    with running_monitor(port := free_port()):
-        yield port
-
-
-@pytest.fixture
-def page(browser, port):
-    with browser.new_page(viewport={"width": 1440, "height": 860}) as page:
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(f"http://127.0.0.1:{port + 2}/")
-        yield page
-    assert not errors
-
-
-def snap(page, name):
-    """SCREENSHOTS names a folder, for looking at each state."""
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
-
-
-@contextlib.contextmanager
-def sending(send):
-    """Calls `send(frame)` at 60 Hz."""
-    stop = threading.Event()
-
-    def run():
-        for frame in itertools.takewhile(lambda _: not stop.wait(1 / 60), itertools.count()):
-            send(frame)
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def test_it_explains_waits_and_then_watches_a_real_capture(page, port):
@@ -191,7 +117,7 @@ def test_a_webcams_picture_is_sent_only_while_someone_watches(browser, port, mon
         stream.until(
             lambda _: any(len(m.get("landmarks") or "") == 478 * 12 for m in stream.others)
         )
-        page.get_by_label("Solve from landmarks").check()
+        page.get_by_label("Estimator").select_option("solver")
         with Client(daemon.address) as client:
             wait_until(lambda: client.settings()["solve"]["enabled"], 30)
 

@@ -27,7 +27,8 @@ _HEADING = """\
 #   dead_zone  ignores the first part of that range (0 to 0.9)
 #   curve      is an exponent: above 1 is gentler at first, below 1 is quicker
 #   gain       multiplies the result, which stops at 1
-# Calibrating again keeps those three.
+# Calibrating again keeps those three. The learned estimator goes by `rest_shape` and
+# `learned_peaks` in place of `rest` and `peak`.
 
 """
 

@@ -21,7 +21,7 @@ from charface.documents import (
 )
 from charface.engine.recipe import Recipe
 from charface.face.profile import Profile
-from charface.face.tuning import SCORES, Mirror, SoundOffset, SwapSides, Tuning
+from charface.face.tuning import AUTO, Mirror, SoundOffset, SwapSides, Tuning
 from charface.inputs.places import Place, listening_places, split_endpoint
 from charface.inputs.table import SOURCES
 from charface.rig import Rig
@@ -85,7 +85,7 @@ class Settings(Tuning):
     version: Literal[1] = 1
     face: Annotated[
         str, AfterValidator(lambda name: known_name(name, ESTIMATORS, "estimator")), AnyCase
-    ] = SCORES
+    ] = AUTO
     mirror: Annotated[Mirror, _known_sources("performers")] = Mirror()
     swap_sides: Annotated[SwapSides, _known_sources()] = SwapSides()
     sound_offset: Annotated[SoundOffset, _known_sources()] = SoundOffset()

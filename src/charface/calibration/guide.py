@@ -10,8 +10,9 @@ import numpy as np
 from charface.calibration import sides
 from charface.calibration.learn import Result, Sample, learn
 from charface.calibration.routine import routine
-from charface.documents import look_up
+from charface.documents import Document, look_up
 from charface.face.profile import Profile
+from charface.face.tuning import LEARNED
 from charface.geometry.arrays import Floats
 from charface.inputs.table import SOURCES
 from charface.wire.connection import Connection
@@ -29,7 +30,8 @@ class Cue(NamedTuple):
 
 
 def profile_in_force(daemon: Connection, performer: str | None) -> Profile:
-    return Profile(**daemon.request("profile", performer=performer)["profile"])
+    reply = daemon.request("profile", performer=performer)
+    return Profile(**reply["profile"], learned_peaks=reply.get("learned_peaks"))
 
 
 def put_in_force(daemon: Connection, profile: Profile) -> str:
@@ -45,15 +47,16 @@ def guide(
     def sample(seconds: float) -> Sample:
         reply = daemon.request("sample", wait=seconds, performer=base.performer, seconds=seconds)
         rows = np.frombuffer(reply["channels"], "<f4").reshape(-1, reply["width"])
+        if learned := reply.get("learned"):
+            rows = np.hstack([rows, np.frombuffer(learned, "<f4").reshape(len(rows), -1)])
         return Sample(rows.astype(float), reply["shape"], reply.get("made_by"))
 
     source = look_up(SOURCES, base.source, "source")
     there = daemon.request("status")["performers"]
-    absent = [
-        name for one in there if one["name"] == base.performer for name in one.get("absent", ())
-    ]
-    source = replace(source, absent=(*source.absent, *absent))
-    steps = [] if neutral_only else routine(source, bool(base.taught))
+    own: Document = next((one for one in there if one["name"] == base.performer), {})
+    source = replace(source, absent=(*source.absent, *own.get("absent", ())))
+    sees_all = bool(base.taught) or own.get("estimator") == LEARNED
+    steps = [] if neutral_only else routine(source, sees_all)
     total = len(steps) + (source.unsure_sides and not neutral_only)
     for count in "321":
         yield Cue(0, total, _REST, count, [])

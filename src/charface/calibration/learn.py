@@ -1,5 +1,6 @@
 """Finds each channel's rest value and peak in a performance."""
 
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from charface.errors import CharfaceError
 from charface.face.channels import HEAD, RAW, SLOT, WEIGHTS, region
 from charface.face.observation import Observation
 from charface.face.profile import Calibration, HeadPose, Profile, pack_shape
+from charface.face.tuning import LEARNED
 from charface.geometry.arrays import Floats
 from charface.inputs.table import SOURCES
 from charface.webcam.rest import typical_shape
@@ -21,23 +23,38 @@ SCALED = tuple(name for name in WEIGHTS if region(name) != "gaze" and name != "M
 _LEAST_REST_FRAMES = 5
 _SIGNAL_TO_NOISE = 8
 _LEAST_RANGE = 0.1  # less than this is another motion leaking in, however clean
+_LEAST_LEARNED_PEAK = 0.7
 _SURE_RANGE = 0.35  # and this much is a motion, even if it fills the recording
 
 
 class Sample(NamedTuple):
     """A performer's raw input over a short while."""
 
-    rows: Floats  # (frames with a face, 61)
+    rows: Floats  # (frames with a face, 61); with the learned estimator, then its 52 weights
     shape: str | None = None  # their typical landmarks, packed, if the source has any
     made_by: dict[str, str] | None = None
 
     @classmethod
     def of(cls, seen: Sequence[Observation]) -> Self:
         """Gather observations that have a face."""
-        rows = np.array([each.channels for each in seen]).reshape(-1, len(RAW))
+        rows = same_width([row_of(each) for each in seen])
         landmarks = [each.landmarks for each in seen if each.landmarks is not None]
         made_by = next((each.made_by._asdict() for each in reversed(seen) if each.made_by), None)
         return cls(rows, pack_shape(typical_shape(landmarks)) if landmarks else None, made_by)
+
+
+def row_of(seen: Observation) -> Floats:
+    assert seen.channels is not None
+    if not (seen.estimate and seen.made_by and seen.made_by.estimator == LEARNED):
+        return seen.channels
+    named = dict(zip(WEIGHTS, seen.channels, strict=False)) | seen.estimate.channels
+    return np.append(seen.channels, [named[name] for name in WEIGHTS])
+
+
+def same_width(rows: list[Floats]) -> Floats:
+    """Those of the commonest kind: an estimator may have come or gone meanwhile."""
+    width = statistics.mode([*map(len, rows)] or [len(RAW)])
+    return np.array([row for row in rows if len(row) == width]).reshape(-1, width)
 
 
 class Result(NamedTuple):
@@ -76,9 +93,24 @@ def learn(base: Profile, rest: Sample, motions: dict[str, Floats]) -> Result:
     yaw, pitch, roll = np.degrees(np.median(resting[:, HEAD], axis=0)).clip(-180, 180).round(2)
     head = HeadPose(yaw=yaw, pitch=pitch, roll=roll)
     learnt = {"channels": responses, "head_rest": head, "made_by": rest.made_by or base.made_by}
+    if rest.rows.shape[1] > len(RAW):
+        learnt["learned_peaks"], weak = _learned_peaks(base, motions)
     return Result(
         base.model_copy(update=learnt | {"rest_shape": rest.shape or base.rest_shape}), weak
     )
+
+
+def _learned_peaks(base: Profile, motions: dict[str, Floats]) -> tuple[dict[str, float], list[str]]:
+    """That estimator reads from rest and at about the true size, so it needs only a little gain."""
+    peaks, weak = dict.fromkeys(SCALED, 1.0) | (base.learned_peaks or {}), []
+    for name in (each for each in SCALED if each in motions):
+        values = motions[name][:, len(RAW) :]
+        travel = _travel(np.zeros(1), values[:, SLOT[name]]) if values.size else None
+        if travel and travel > _SURE_RANGE:
+            peaks[name] = round(max(travel, _LEAST_LEARNED_PEAK), 3)
+        else:
+            weak.append(name)
+    return peaks, weak
 
 
 def _distinct(motions: dict[str, Floats]) -> list[Floats]:

@@ -37,9 +37,9 @@ class Exercise(NamedTuple):
     channels: list[str]
 
 
-def routine(source: Source, taught: bool) -> list[Exercise]:
+def routine(source: Source, sees_all: bool) -> list[Exercise]:
     """The exercises for those channels that `source` can see."""
-    unseen = source.absent + (() if taught else source.dead)
+    unseen = source.absent + (() if sees_all else source.dead)
     seen = [name for name in SCALED if not name.startswith(unseen)]
     steps = [
         Exercise(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()

@@ -15,6 +15,7 @@ from charface.errors import CharfaceError
 from charface.face.channels import POSE, SIDES, SLOT, WEIGHTS, opposite, region
 from charface.face.derived import derive
 from charface.face.profile import Calibration, Profile, Regression, Response, lip_ratio, regressors
+from charface.face.tuning import SCORES
 from charface.geometry.arrays import Floats
 from charface.takes.app_export import video_in
 from charface.webcam.source import SOURCE
@@ -59,7 +60,8 @@ def taught_profile(base: Profile, pairs: list[Pair], made_by: dict[str, str] | N
     taught = _regress(*(np.concatenate([pair[side] for pair in pairs]) for side in (0, 1)))
     fresh = Response().model_dump(include={"rest", "peak"})
     channels = {name: each.model_copy(update=fresh) for name, each in base.channels.items()}
-    return base.model_copy(update={"taught": taught, "channels": channels, "made_by": made_by})
+    made = {"made_by": made_by and made_by | {"estimator": SCORES}, "learned_peaks": None}
+    return base.model_copy(update={"taught": taught, "channels": channels, **made})
 
 
 def _regress(webcam: Floats, phone: Floats) -> dict[str, Regression]:

@@ -15,15 +15,18 @@ from charface.calibration.samples import Samples, read_samples
 from charface.cli.common import new_app
 from charface.cli.reading import (
     INPUT_HELP,
+    FaceOption,
     ForceOption,
     InputFpsOption,
     PerformerOption,
+    chosen_face,
     rate_of,
     reading,
 )
 from charface.cli.remote import Connect, Port, address
 from charface.errors import CharfaceError, printable
 from charface.face.profile import Profile
+from charface.face.tuning import SCORES
 from charface.offline.options import ProcessOptions
 from charface.overwriting import Destination
 from charface.profiles import (
@@ -65,6 +68,7 @@ def calibrate(
     ] = 4.0,
     port: Port = DEFAULT_PORT,
     connect: Connect = None,
+    face: FaceOption = None,
     input_fps: InputFpsOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -72,12 +76,16 @@ def calibrate(
     if source:
         with reading(source, ProcessOptions(input_fps=rate_of(input_fps))) as recording:
             _check(output, [source, recording.path], force)
-            samples = read_samples(recording, performer)
+            samples = read_samples(recording, performer, face=chosen_face(face, None))
         path = output or place_for(name or samples.performer, samples.source)
         base = profile_to_build_on(path, name or samples.performer, samples.source, force)
         learnt = samples.calibrate(base, neutral_only)
+        if not samples.opens_at_rest:
+            print("It opens in mid-expression, so its calmest frames are taken as the rest.")
         _save(learnt.profile, path, learnt.weak)
         return
+    if face:
+        raise CharfaceError("Live, the daemon's own estimator is calibrated: give --face to that.")
     with contextlib.closing(Connection(address(port, connect))) as daemon:
         base = profile_in_force(daemon, performer)
         if output and output.exists():
@@ -162,7 +170,7 @@ def teach(
 
 def _samples(path: Path, source: str, options: ProcessOptions) -> Samples:
     with reading(path, options) as recording:
-        return read_samples(recording, prefer=source)
+        return read_samples(recording, prefer=source, face=SCORES)
 
 
 def _save(profile: Profile, path: Path, weak: list[str], advise: bool = True) -> None:

@@ -26,12 +26,13 @@ from charface.cli.reading import (
     fetch_model,
     rate_of,
 )
-from charface.daemon.assembly import Daemon, webcam_job
+from charface.daemon.assembly import Daemon
+from charface.daemon.devices import webcam_job
 from charface.documents import Document
 from charface.edges import clock
 from charface.engine.events import Event
 from charface.errors import CharfaceError, printable
-from charface.face.tuning import SCORES, SOLVER
+from charface.face.tuning import AUTO, SCORES, SOLVER
 from charface.inputs.table import SOURCES
 from charface.inputs.udp import local_addresses
 from charface.offline.options import ProcessOptions
@@ -143,7 +144,7 @@ def serve(
     settings = load_settings(config, _given(flags))
     options = ProcessOptions.from_files(config, profile, settings=settings)
     options = replace(options, face=face, smoothing=smoothing, rig=Rig.load(dna) if dna else None)
-    if face not in (None, SCORES):
+    if face not in (None, SCORES, AUTO):
         _check_estimator(settings, "--solve" if solve else f"--face {face}")
     job = webcam_job(settings, fetch_model)
 
@@ -158,10 +159,8 @@ def serve(
         take = daemon.recorder.start(None, clock()).opened.result()[0] if record else None
         if recording:
             daemon.replay(options.applied(_logging_damage(recording)))
-        if job:
-            daemon.track(job)
-        if settings.microphone:
-            daemon.listen(settings.microphone, with_video=bool(job and job.is_file))
+        daemon.devices.track(job)
+        daemon.devices.listen(settings.microphone, with_video=bool(job and job.is_file))
         if demo:
             daemon.play_demo()
         _greet(daemon, settings.network, take)
@@ -231,7 +230,7 @@ def _logging_damage(recording: Recording) -> Iterator[Event]:
 def _greet(daemon: Daemon, network: NetworkSettings, take: Path | None) -> None:
     port = network.port
     print(f"charface {__version__} is ready. Ctrl-C stops it.")
-    for each in daemon.ports:
+    for each in daemon.devices.ports.values():
         host, *others = (place.rpartition(":")[0] for place in each.addresses)
         also, label = f" (or {', '.join(others)})" if others else "", each.source.label
         for source, phone, number in each.phones.values():

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from charface.daemon.answering import Arguments, Later, in_background
+from charface.daemon.devices import Devices
 from charface.daemon.tuning_file import TuningFile
 from charface.documents import Document
 from charface.engine.engine import Engine
 from charface.engine.events import Event, Recentre, Retune
 from charface.errors import CharfaceError
 from charface.face.tuning import Tuning
-from charface.settings import Settings
 from charface.webcam.job import without_password
 
 
@@ -26,7 +26,7 @@ class SettingsArguments(Arguments):
 class Adjusting:
     engine: Engine
     submit: Callable[[Event], None]
-    started_with: Settings
+    devices: Devices
     file: TuningFile
 
     def recentre(self, given: PerformerArguments, now: int) -> Document:
@@ -37,7 +37,7 @@ class Adjusting:
 
     def settings(self, given: SettingsArguments, now: int) -> Document:
         """Apply changes, to a replay's settings as well, and give the daemon's own."""
-        fixed = self.started_with.model_dump(exclude=set(Tuning.model_fields))
+        fixed = self.devices.settings.model_dump(exclude=set(Tuning.model_fields))
         changes = dict(given.changes or {})
         for each in (fixed, changes):  # a camera's password is for this machine alone
             if isinstance(webcam := each.get("webcam"), dict) and "source" in webcam:
@@ -49,14 +49,14 @@ class Adjusting:
             recipes = {
                 origin: each.changed(changes) for origin, each in self.engine.recipes.items()
             }
-            self.started_with.changed(changes, "Settings")  # it knows the sources and estimators
+            self.devices.settings.changed(changes, "Settings")  # it knows sources and estimators
             for origin, recipe in recipes.items():
                 self.submit(Retune(now, recipe, origin))
         return {"settings": fixed | self.engine.recipe.tuning.model_dump()}
 
     def save(self, given: Arguments, now: int) -> Later:
-        tuning = self.engine.recipe.tuning
-        return Later(in_background(lambda: {"path": str(self.file.save(tuning))}))
+        in_force = self.engine.recipe.tuning, self.devices.settings
+        return Later(in_background(lambda: {"path": str(self.file.save(*in_force))}))
 
 
 def _agrees(given: object, fixed: object) -> bool:

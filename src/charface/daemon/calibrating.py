@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from charface.calibration.learn import Sample, learn
@@ -54,14 +55,18 @@ class Calibrating(Output):
 
         def reply() -> Document:
             rows, shape, made_by = Sample.of(sampled.result())
-            channels = rows.astype("<f4").tobytes()
-            return {"width": len(RAW), "channels": channels, "shape": shape, "made_by": made_by}
+            channels, learned = (
+                part.astype("<f4").tobytes() for part in np.hsplit(rows, [len(RAW)])
+            )
+            reply = {"width": len(RAW), "channels": channels, "learned": learned}
+            return reply | {"shape": shape, "made_by": made_by}
 
         return Later(in_background(reply))
 
     def profile(self, given: ProfileArguments, now: int) -> Document | Later:
         if given.profile is None:
-            return {"profile": self._in_force(given).as_released()}
+            own = self._in_force(given)
+            return {"profile": own.as_released(), "learned_peaks": own.learned_peaks}
         profile = checked_profile(given.profile, "Profile")
         return Later(in_background(lambda: _store(profile)), self._apply)
 

@@ -15,18 +15,36 @@ class Loop:
         self.engine = engine
         self.inputs: list[Input] = []  # each list is served in its order
         self.outputs: list[Output] = []
-        self._stopping = False
+        self._stopping = self._rewired = False
+
+    def add(self, edge: Input | Output) -> None:
+        """An input goes first, and an output last. The loop may be going through the old lists."""
+        if isinstance(edge, Input):
+            self.inputs = [edge, *self.inputs]
+        else:
+            self.outputs = [*self.outputs, edge]
+        self._rewired = True
+
+    def remove(self, edge: Input | Output) -> None:
+        self.inputs = [each for each in self.inputs if each is not edge]
+        self.outputs = [each for each in self.outputs if each is not edge]
+        self._rewired = True
 
     def run(self) -> None:
+        while not self._stopping:
+            self._rewired = False
+            self._run_as_wired()
+
+    def _run_as_wired(self) -> None:
         readers = {each.waits_on: each for each in self.inputs if each.waits_on is not None}
         watched: list[Any] = [(each, int(zmq.POLLIN)) for each in readers]
         edges = [*self.inputs, *self.outputs]
-        while not self._stopping:
+        while not (self._stopping or self._rewired):
             wait = min(self.engine.due, *[edge.due for edge in edges]) - clock()
             ready = zmq.zmq_poll(watched, max(math.ceil(min(wait, SECOND) / 1e6), 0))
             # Timed events are older than what a socket holds, so they go first.
             self._tend_inputs(clock())
-            for waited_on, _ in ready:
+            for waited_on, _ in () if self._rewired else ready:  # one may have been closed
                 for event in readers[waited_on].read():
                     self.submit(event)
             self._tend(clock())

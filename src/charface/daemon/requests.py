@@ -1,7 +1,7 @@
 """Every request: its op, its arguments and its handler. docs/protocol.md is the specification."""
 
 from charface.daemon.adjusting import Adjusting, PerformerArguments, SettingsArguments
-from charface.daemon.answering import Arguments, Request
+from charface.daemon.answering import Arguments, Later, Request, in_background
 from charface.daemon.calibrating import (
     Calibrating,
     ProfileArguments,
@@ -9,7 +9,15 @@ from charface.daemon.calibrating import (
     SampleArguments,
 )
 from charface.daemon.casting import Casting, CharacterArguments, MapArguments
-from charface.daemon.shooting import BakeArguments, MarkArguments, Shooting, StartArguments
+from charface.daemon.devices import DevicesArguments
+from charface.daemon.listing import plugged_in
+from charface.daemon.shooting import (
+    BakeArguments,
+    MarkArguments,
+    Shooting,
+    StartArguments,
+    TakeArguments,
+)
 from charface.daemon.status import Reporter
 from charface.daemon.uploads import UploadArguments
 from charface.outputs.watching import Watching
@@ -33,9 +41,12 @@ def request_table(
         "recentre": Request(PerformerArguments, adjusting.recentre),
         "settings": Request(SettingsArguments, adjusting.settings),
         "save_settings": Request(Arguments, adjusting.save, slow=True),
+        "devices": Request(DevicesArguments, adjusting.devices.change, slow=True),
+        "plugged_in": Request(Arguments, lambda *_: Later(in_background(plugged_in)), slow=True),
         "record_start": Request(StartArguments, shooting.start),
         "record_stop": Request(Arguments, shooting.stop),
         "takes": Request(Arguments, shooting.takes, slow=True),
+        "take": Request(TakeArguments, shooting.take, slow=True),
         "mark": Request(MarkArguments, shooting.mark, slow=True),
         "upload": Request(UploadArguments, shooting.uploads.add),
         "bake": Request(BakeArguments, shooting.bake, slow=True),

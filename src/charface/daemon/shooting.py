@@ -15,7 +15,7 @@ from charface.engine.engine import Engine
 from charface.engine.events import SECOND
 from charface.offline.options import SmoothingMode
 from charface.settings import Settings
-from charface.takes.marks import Note
+from charface.takes.marks import Note, Trim
 
 
 class StartArguments(Arguments):
@@ -23,10 +23,14 @@ class StartArguments(Arguments):
     phones: bool | None = None
 
 
-class MarkArguments(Arguments):
+class TakeArguments(Arguments):
     take: str
+
+
+class MarkArguments(TakeArguments):
     good: bool | None = None
     note: Note | None = None
+    trim: Trim | None = None
 
 
 class BakeArguments(Arguments):
@@ -73,12 +77,21 @@ class Shooting:
         folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
         return Later(in_background(lambda: take_folder.describe(folder, rescued)))
 
+    def take(self, given: TakeArguments, now: int) -> Later:
+        folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
+        job = {"take": given.take, "outline": self.settings.webcam.name}
+
+        def outline() -> bytes:
+            return take_folder.outline(take_folder.find(folder, rescued, given.take), job)
+
+        return Later(in_background(outline), bytes)
+
     def mark(self, given: MarkArguments, now: int) -> Later:
         folder, rescued = self.recorder.folder, dict(self.recorder.rescued)
 
         def mark() -> Document:
             path = take_folder.find(folder, rescued, given.take)
-            return take_folder.mark(path, given.good, given.note)
+            return take_folder.mark(path, given.good, given.note, given.trim)
 
         return Later(in_background(mark))
 

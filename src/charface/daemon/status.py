@@ -106,7 +106,9 @@ class Reporter(Output):
         earlier = ((at, counts[one.name]) for at, counts in self._counts if one.name in counts)
         since, before = next(earlier, (now, 0))
         recipe = recipe_for(self._engine.recipes, one.origin)
-        estimator = recipe.tuning.face if one.source.has_landmarks else None
+        estimator = (
+            recipe.estimator_for(one.name, one.source.name) if one.source.has_landmarks else None
+        )
         return {
             "name": one.name,
             "source": one.source.name,

@@ -15,11 +15,11 @@ from charface import children
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.paths import nearest_existing
-from charface.takes.marks import Mark, mark_of, set_mark
+from charface.takes.marks import Mark, Trim, mark_of, set_mark
 from charface.takes.names import safe_slate
 from charface.takes.recordings import recordings_in
 
-_one_bake_at_a_time = threading.Lock()
+_one_bake_at_a_time, _one_outline_at_a_time = threading.Lock(), threading.Lock()
 
 
 def _takes(folder: Path, rescued: dict[str, Path]) -> dict[str, Path]:
@@ -40,12 +40,12 @@ def describe(folder: Path, rescued: dict[str, Path]) -> Document:
     return {"takes": list(takes), "marks": marks, "folder": str(folder), "free": free}
 
 
-def mark(path: Path, good: bool | None, note: str | None) -> Document:
-    return _told(set_mark(path, good, note))
+def mark(path: Path, good: bool | None, note: str | None, trim: Trim | None) -> Document:
+    return _told(set_mark(path, good, note, trim))
 
 
 def _told(mark: Mark) -> Document:
-    return mark.model_dump(exclude={"version"})
+    return mark.model_dump(exclude={"version"} if any(mark.trim) else {"version", "trim"})
 
 
 def find(folder: Path, rescued: dict[str, Path], name: str) -> Path:
@@ -66,19 +66,26 @@ def bake_upload(name: str, content: bytearray, job: Document) -> bytes:
 
 
 def bake(path: Path, job: Document) -> bytes:
+    with _one_bake_at_a_time:
+        return _process(path, job)
+
+
+def outline(path: Path, job: Document) -> bytes:
+    with _one_outline_at_a_time:
+        return _process(path, job)
+
+
+def _process(path: Path, job: Document) -> bytes:
     """Process a take in a child of low priority, and give its whole reply, packed."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS
-    with (
-        _one_bake_at_a_time,
-        subprocess.Popen(
-            children.command("offline.bake"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            creationflags=flags,
-        ) as worker,
-    ):
+    with subprocess.Popen(
+        children.command("offline.bake"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        creationflags=flags,
+    ) as worker:
         if sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, worker.pid, 15)

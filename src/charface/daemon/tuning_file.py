@@ -13,16 +13,16 @@ from charface import paths
 from charface.documents import Document, merge, read_text
 from charface.errors import CharfaceError
 from charface.face.tuning import Tuning
-from charface.settings import load_settings, saved_settings
+from charface.settings import Settings, load_settings, saved_settings
 
 
 class TuningFile:
-    def __init__(self, path: Path | None, tuning: Tuning) -> None:
-        """`tuning` is the one in force at the start. With no `path`, it is the saved settings."""
-        self._path, self._saved = path or saved_settings(), tuning
+    def __init__(self, path: Path | None, tuning: Tuning, others: Settings | None = None) -> None:
+        """Both are as at the start. With no `path`, it is the saved settings."""
+        self._path, self._saved = path or saved_settings(), _together(tuning, others)
         self._lock = threading.Lock()
 
-    def save(self, tuning: Tuning) -> Path:
+    def save(self, tuning: Tuning, others: Settings | None = None) -> Path:
         """Write what has changed since the last save. Edits by hand to other keys stay."""
         with self._lock:
             text = "version = 1\n"
@@ -33,13 +33,17 @@ class TuningFile:
                     raise CharfaceError(f"Nothing was saved. {error}") from None
                 text = read_text(self._path)
             newline, text = "\r\n" if "\r\n" in text else "\n", text.replace("\r\n", "\n")
-            for keys, value in _changes(self._saved.model_dump(), tuning.model_dump()):
+            for keys, value in _changes(self._saved, now := _together(tuning, others)):
                 text = with_value(text, keys, value)
             with paths.replacing(self._path) as partial:
                 partial.write_text(text, "utf-8", newline=newline)
                 load_settings(partial)  # never replace a good file with one that does not load
-            self._saved = tuning
+            self._saved = now
         return self._path.absolute()
+
+
+def _together(tuning: Tuning, others: Settings | None) -> Document:
+    return (others.model_dump() if others else {}) | tuning.model_dump()
 
 
 def _changes(before: Document, after: Document) -> Iterator[tuple[list[str], object]]:

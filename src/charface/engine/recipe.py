@@ -1,7 +1,7 @@
 """Everything that decides how input becomes controls, prepared once for all performers."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, partial
 from typing import Self
 
@@ -13,7 +13,7 @@ from charface.face.filter import Cutoffs
 from charface.face.pipeline import Setup
 from charface.face.profile import Calibration, Profile
 from charface.face.source import Source
-from charface.face.tuning import REGIONS, SCORES, SOLVER, Smoothing, Tuning
+from charface.face.tuning import AUTO, LEARNED, REGIONS, SCORES, SOLVER, Smoothing, Tuning
 from charface.geometry.arrays import Floats
 from charface.targets.mapping import Mapping
 from charface.targets.metahuman import select_extras
@@ -55,6 +55,12 @@ class Recipe:
     def profile_for(self, performer: str, source: str) -> Profile | None:
         return self.profile or self.profiles.get((performer, source))
 
+    def estimator_for(self, performer: str, source: str) -> str:
+        if self.tuning.face != AUTO:
+            return self.tuning.face
+        profile = self.profile_for(performer, source)
+        return SCORES if profile and profile.learned_peaks is None else LEARNED
+
     def setup(self, performer: str, source: Source) -> Setup:
         """The part that applies to one performer."""
         if known := self._setups.get((performer, source.name)):
@@ -65,7 +71,9 @@ class Recipe:
         mirrored = tuning.mirror.applies(performer, source.name)
         swapped = dict(tuning.swap_sides).get(source.name, False)
         regions = tuning.solve.regions if tuning.face == SOLVER else REGIONS
-        estimating = source.has_landmarks and tuning.face != SCORES
+        estimator = self.estimator_for(performer, source.name)
+        estimating = source.has_landmarks and estimator != SCORES
+        peaks = (profile and estimator == LEARNED and profile.learned_peaks) or {}
         needs_calibration = profile or source.corrections or source.noisy or estimating
         self._setups[performer, source.name] = setup = Setup(
             source,
@@ -76,7 +84,7 @@ class Recipe:
             self.gains,
             tuning.head.signed(),
             tuning.face_loss,
-            {name: SLOT[name] for name in WEIGHTS if estimating and region(name) in regions},
+            {n: (SLOT[n], peaks.get(n, 1)) for n in WEIGHTS if estimating and region(n) in regions},
             partial(select_extras, regions, mirrored != swapped),
         )
         return setup
@@ -100,12 +108,12 @@ class Recipe:
         kept = (profile for key, profile in self.profiles.items() if key in performers)
         return type(self)(self.tuning, self.mapping, kept, self.profile)
 
-    def to_document(self) -> Document:
+    def to_document(self, dump: Callable[[Profile], Document] = Profile.model_dump) -> Document:
         return {
             "tuning": self.tuning.model_dump(),
             "mapping": self.mapping.model_dump(),
-            "profiles": [each.as_released() for each in self.profiles.values()],
-            "profile": self.profile and self.profile.as_released(),
+            "profiles": [*map(dump, self.profiles.values())],
+            "profile": self.profile and dump(self.profile),
         }
 
     @classmethod

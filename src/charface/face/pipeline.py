@@ -40,14 +40,15 @@ class Setup(NamedTuple):
     gains: list[float]  # for each of `POSE`
     head_gains: tuple[float, ...]
     face_loss: FaceLoss
-    estimated: dict[str, int]  # the slots that an estimate replaces; empty with no estimator
+    estimated: dict[str, tuple[int, float]]  # each slot that an estimate replaces, and its peak
     select_extras: Callable[[dict[str, float]], dict[str, float]]  # by region, and mirrored
 
     def overlay(self, channels: Floats, estimate: Estimate | None) -> None:
         """Put an estimator's channels in place of the source's own."""
         if estimate:
             for name in estimate.channels.keys() & self.estimated.keys():
-                channels[self.estimated[name]] = estimate.channels[name]
+                slot, peak = self.estimated[name]
+                channels[slot] = estimate.channels[name] / peak
 
 
 @dataclass(slots=True)

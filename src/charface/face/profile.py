@@ -83,10 +83,12 @@ class Profile(Model):
     head_rest: HeadPose | None = None
     channels: dict[WeightName, Response] = Field(default_factory=dict)
     taught: dict[WeightName, Regression] = Field(default_factory=dict)
+    # Only if it was made with the learned estimator: what that reads at each channel's fullest.
+    learned_peaks: dict[WeightName, Annotated[float, Field(ge=0.1, le=2)]] | None = None
 
     def as_released(self) -> Document:
-        """The profile for a reply or a take. Released readers refuse one that has `made_by`."""
-        return self.model_dump(exclude={"made_by"})
+        """The profile for a reply or a take. Released readers refuse a key that is newer."""
+        return self.model_dump(exclude={"made_by", "learned_peaks"})
 
 
 class Calibration:

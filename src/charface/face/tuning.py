@@ -9,6 +9,8 @@ from charface.face.channels import DERIVED, SLOT, WEIGHTS, region
 from charface.face.derived import smoothstep
 
 SCORES = "scores"  # the estimator that keeps a tracker's own channels
+LEARNED = "learned"
+AUTO = "auto"  # that one, except for a performer whose profile was made with the scores
 SOLVER = "solver"  # the one that `solve.enabled` switches on
 
 

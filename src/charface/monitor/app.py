@@ -1,71 +1,105 @@
-"""The monitor's routes. They were released, so they stay as they are."""
+"""The monitor's routes. Those that were released stay as they are."""
 
 import base64
-import io
-from typing import Any
+import itertools
+import logging
+from collections.abc import Callable
+from urllib.parse import quote
 
 import numpy as np
 from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
 
 from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.face.channels import WEIGHTS, region
 from charface.face.tuning import REGIONS
 from charface.geometry.raster import Look
+from charface.inputs.table import SOURCES
+from charface.monitor import takes
 from charface.monitor.feed import Feed
 from charface.monitor.session import CalibrationSession
-from charface.outputs.controls import write_header, write_rows
+from charface.monitor.stage import FigureOnStage, HeadOnStage, OnStage, showing
+from charface.outputs.table import FORMATS
+from charface.render.figure import Figure
 from charface.render.head import HeadMesh
-from charface.render.picture import framing
+from charface.targets.character import standard_mapping
 from charface.wire.connection import Connection
 
-_FORWARDED = {"settings", "save_settings", "recentre", "record_start", "record_stop", "takes"}
-_BAKE_PATIENCE = 600  # seconds
-_POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'"
+# Requests that go straight to the daemon, and the seconds that each may take.
+_FORWARDED = dict.fromkeys(("settings", "save_settings", "recentre", "takes", "mark"), 5)
+_FORWARDED |= {"record_start": 5, "record_stop": 5, "plugged_in": 25, "devices": 120}
+_FORWARDED |= {"take": takes.PATIENCE}
+_LARGEST_CHARACTER = 200 * 10**6  # bytes
+_PLAYBACKS_KEPT = 3  # each tab may play its own
+_POLICY = "default-src 'self'; img-src 'self' data: blob:; media-src blob:; frame-ancestors 'none'"
+_BYTES = "application/octet-stream"
 
 
 class Monitor:
     def __init__(self, daemon: Connection, head: HeadMesh) -> None:
-        self._daemon, self._head, self._feed = daemon, head, Feed(daemon)
-        self._centre, self._span = framing(head)
+        self._daemon, self._head, self._feed = daemon, HeadOnStage(head), Feed(daemon)
+        self._on_stage: OnStage = self._head
         self._calibration: CalibrationSession | None = None
-        self._playback: Document | None = None
+        self._playbacks: dict[int, takes.Processed] = {}
+        self._numbers = itertools.count(1)
 
     def state(self) -> Document:
         performer, channel = request.args.get("performer", ""), request.args.get("channel")
         feed, status = self._feed, self._feed.status
         sources = {one["name"]: one["source"] for one in status["performers"]} if status else {}
-        feed.watch(pictures=sources.get(performer) == "webcam")
+        feed.watch(performer, pictures=sources.get(performer) == "webcam")
         return {
             "status": status
             and {k: v for k, v in status.items() if k not in ("controls", "ranges")},
-            "fault": None if status else feed.fault,
+            "fault": feed.fault,
+            "refused": feed.refused,
             "readings": feed.readings(performer, channel if channel in WEIGHTS else "JawOpen"),
             "calibration": self._calibration and self._calibration.shown,
+            "mesh": self._on_stage.number,
+            "character": self._on_stage.shown,
         }
 
     def mesh(self) -> Document:
-        return {
-            "triangles": self._head.triangles.ravel().tolist(),
-            "colours": self._head.colours.ravel().astype(float).round(3).tolist(),
+        on_stage = self._on_stage
+        return on_stage.mesh() | {
+            "number": on_stage.number,
             "look": Look()._asdict(),
             "regions": [(name, region(name)) for name in WEIGHTS],
             "region_order": REGIONS,
         }
 
+    def kinds(self) -> Document:
+        """The apps that can be added, and the formats that can be sent."""
+        inputs = [
+            {
+                "name": s.name,
+                "label": s.label,
+                "port": s.port,
+                "asking": s.asking and s.asking.advice,
+            }
+            for s in SOURCES.values()
+            if s.port
+        ]
+        return {"inputs": inputs, "outputs": [name for name, row in FORMATS.items() if row.encode]}
+
     def pose(self) -> Response:
         """The posed head: each vertex's x, y, z as little-endian float32, one unit high."""
-        controls, turn = self._feed.controls(request.args.get("performer", ""))
-        frame, playback = request.args.get("frame", type=int), self._playback
+        on_stage, frame = self._on_stage, request.args.get("frame", type=int)
         if self._calibration and not self._calibration.shown.get("done"):
-            controls, turn = self._calibration.example, [1, 0, 0, 0]
-        elif frame is not None and playback:
-            row = _table(playback).take(frame, axis=0, mode="clip").tolist()
-            controls, turn = dict(zip(playback["controls"], row, strict=False)), row[-4:]
-        rig = self._head.rig
-        gui = rig.gui_of(controls).clip(*rig.gui_ranges.T)
-        placed = (self._head.pose(gui, turn) - self._centre) / self._span
-        return Response(placed.astype("<f4").tobytes(), mimetype="application/octet-stream")
+            stance = showing(self._calibration.example, on_stage.target)
+        elif frame is not None and (self._playbacks or "playback" in request.args):
+            stance = self._playback().stance(frame)
+        else:
+            stance = self._feed.stance(request.args.get("performer", ""))
+        return Response(on_stage.pose(stance).astype("<f4").tobytes(), mimetype=_BYTES)
+
+    def sound(self) -> Response:
+        return Response(self._playback().reply["sound"], mimetype="audio/wav")
+
+    def image(self) -> Response:
+        figure = self._on_stage.figure or abort(404)
+        return Response(figure.image(request.args.get("number", 0, int)), mimetype=_BYTES)
 
     def picture(self) -> Document:
         picture = self._feed.picture
@@ -75,53 +109,82 @@ class Monitor:
         jpeg = base64.b64encode(picture["jpeg"]).decode()
         return {"jpeg": jpeg, "landmarks": points.astype(float).round(4).tolist()}
 
+    def character(self) -> Document:
+        """Put the glb or VRM in the request's body on the stage."""
+        request.max_content_length = _LARGEST_CHARACTER
+        name = request.args.get("name", "The file")[:200]
+        self._cast(FigureOnStage(figure := Figure(request.get_data(), name), name))
+        return {"warnings": figure.plan["faults"]}
+
     def command(self, op: str) -> Document | Response:
         given = request.get_json()
         if not isinstance(given, dict) or given.keys() & {"op", "wait", "v"}:
             abort(400)
         if op in _FORWARDED:
-            return self._daemon.request(op, wait=5, **given)
-        if op in ("calibrate", "end_calibration") and self._calibration:
+            return self._daemon.request(op, wait=_FORWARDED[op], **given)
+        own: dict[str, Callable[[Document], Document | Response | None]] = {
+            "calibrate": self._calibrate,
+            "end_calibration": self._end_calibration,
+            "play": self._play,
+            "csv": self._csv,
+            "pair": lambda given: self._daemon.pair(str(given.get("line"))),
+            "dismiss_character": lambda _: self._cast(self._head),
+        }
+        return (own.get(op) or abort(404))(given) or {}
+
+    def _cast(self, on_stage: OnStage) -> None:
+        self._feed.figure, self._on_stage, self._playbacks = on_stage.figure, on_stage, {}
+
+    def _calibrate(self, given: Document) -> None:
+        self._end_calibration(given)
+        pace = min(max(float(given.get("pace", 4)), 0.5), 10)
+        arguments = given.get("performer", ""), bool(given.get("neutral_only")), pace
+        self._calibration = CalibrationSession(self._daemon, *arguments)
+
+    def _end_calibration(self, _: Document) -> None:
+        if self._calibration:
             self._calibration.cancelled, self._calibration = True, None
-        if op == "calibrate":
-            pace = min(max(float(given.get("pace", 4)), 0.5), 10)
-            arguments = given.get("performer", ""), bool(given.get("neutral_only")), pace
-            self._calibration = CalibrationSession(self._daemon, *arguments)
-        elif op == "play":
-            self._playback = track = self._bake(given)
-            return {"frames": len(_table(track)), "performer": track["name"]}
-        elif op == "csv":
-            return Response(_csv(self._bake(given), float(given["fps"])), mimetype="text/csv")
-        return {}
 
-    def _bake(self, given: Document) -> Document:
-        """The chosen performer's track, or else the take's first."""
-        job = {"take": given.get("take"), "fps": given.get("fps")}
-        tracks = self._daemon.request("bake", wait=_BAKE_PATIENCE, **job)["performers"]
-        return dict(
-            next((one for one in tracks if one["name"] == given.get("performer")), tracks[0])
-        )
+    def _play(self, given: Document) -> Document:
+        mapping = figure.mapping if (figure := self._on_stage.figure) else None
+        played, number = takes.process(self._daemon, given, mapping, True), next(self._numbers)
+        self._playbacks = dict([*self._playbacks.items(), (number, played)][-_PLAYBACKS_KEPT:])
+        return {
+            "playback": number,
+            "frames": len(played.table),
+            "performer": played.track["name"],
+            "offset": played.track["offset"],
+            "sound": bool(played.reply.get("sound")),
+            "warnings": played.reply["warnings"],
+        }
 
+    def _playback(self) -> takes.Processed:
+        number = request.args.get("playback", max(self._playbacks, default=0), int)
+        if not (played := self._playbacks.get(number)):
+            raise CharfaceError("That playback has ended. Press Play again.")
+        return played
 
-def _table(track: Document) -> Any:
-    return np.frombuffer(track["table"], "<f4").reshape(-1, len(track["controls"]) + 4)
-
-
-def _csv(track: Document, fps: float) -> str:
-    """A baked track, as `charface convert` would write it."""
-    text, table = io.StringIO(), _table(track)
-    write_header(track["controls"], text)
-    write_rows(np.column_stack([np.arange(len(table)) / fps, list(track["tracked"]), table]), text)
-    return text.getvalue()
+    def _csv(self, given: Document) -> Response:
+        target, figure = str(given.get("target", "")), self._on_stage.figure
+        mapping = figure.mapping if figure and target == "character" else standard_mapping(target)
+        if target and not mapping:
+            raise CharfaceError(f"There are no controls for {target!r:.40}. Choose another target.")
+        table = takes.process(self._daemon, given, mapping, False)
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.file_name())}",
+            "X-Warnings": quote(". ".join(table.reply["warnings"])[:500]),
+        }
+        return Response(table.csv(), headers=headers, mimetype="text/csv")
 
 
 def create_app(monitor: Monitor, port: int) -> Flask:
     app = Flask(__name__, static_folder="page", static_url_path="")
     app.config["MAX_CONTENT_LENGTH"] = 2**18
     app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
-    for view in (monitor.state, monitor.mesh, monitor.pose, monitor.picture):
-        app.add_url_rule(f"/api/{view.__name__}", view_func=view)
+    for name in ("state", "mesh", "kinds", "pose", "sound", "image", "picture"):
+        app.add_url_rule(f"/api/{name}", view_func=getattr(monitor, name))
     app.add_url_rule("/api/do/<op>", view_func=monitor.command, methods=["POST"])
+    app.add_url_rule("/api/character", view_func=monitor.character, methods=["POST"])
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -139,8 +202,13 @@ def create_app(monitor: Monitor, port: int) -> Flask:
         response.headers["X-Content-Type-Options"] = "nosniff"
         return response
 
-    @app.errorhandler(CharfaceError)
-    def explain(error: CharfaceError) -> tuple[Document, int]:
-        return {"error": str(error)}, 409
+    @app.errorhandler(Exception)
+    def explain(error: Exception) -> HTTPException | tuple[Document, int]:
+        if isinstance(error, HTTPException):
+            return error
+        if isinstance(error, CharfaceError):
+            return {"error": str(error)}, 409
+        logging.getLogger("charface").error("A request failed", exc_info=error)
+        return {"error": f"The monitor could not do that: {error!r:.200}"}, 500
 
     return app

@@ -9,7 +9,6 @@ from charface.documents import Document
 from charface.errors import CharfaceError
 from charface.face.channels import POSE, SLOT
 from charface.face.profile import Profile
-from charface.settings import Settings
 from charface.wire.connection import Connection
 
 # A step can ask for two things in turn. The head shows the first.
@@ -20,13 +19,12 @@ _MANY_WEAK = 20
 class CalibrationSession:
     def __init__(self, daemon: Connection, performer: str, neutral_only: bool, pace: float) -> None:
         self.shown: Document = {"prompt": "Get ready", "note": "", "step": 0, "steps": 0}
-        self.example: dict[str, float] = {}  # the controls of the pose that is asked for
+        self.example = np.zeros(len(POSE))  # the pose that is asked for
         self.cancelled = False
         arguments = daemon, profile_in_force(daemon, performer), neutral_only, pace
         threading.Thread(target=self._run, args=arguments, daemon=True).start()
 
     def _run(self, daemon: Connection, base: Profile, neutral_only: bool, pace: float) -> None:
-        target = Settings().recipe().target
         try:
             for cue in guide(daemon, base, neutral_only, pace):
                 if self.cancelled:
@@ -34,10 +32,7 @@ class CalibrationSession:
                 if isinstance(cue, Cue):
                     pose = np.zeros(len(POSE))
                     pose[[SLOT[n] for n in cue.channels if not n.startswith(_SECOND_HALVES)]] = 0.85
-                    self.example = dict(
-                        zip(target.controls, target.map(pose).tolist(), strict=True)
-                    )
-                    self.shown = cue._asdict()
+                    self.example, self.shown = pose, cue._asdict()
                 else:
                     path = put_in_force(daemon, cue.profile)
                     weak = f"Weak, so not rescaled: {', '.join(cue.weak)}. Bigger poses may help. "

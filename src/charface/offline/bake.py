@@ -1,4 +1,4 @@
-"""Answers one bake request, as a process of its own so that the live stream never waits.
+"""Answers one bake or take request, as a process of its own so that the live stream never waits.
 
 It reads a msgpack map on standard input, and writes the whole reply to standard output.
 """
@@ -17,8 +17,9 @@ from charface.errors import CharfaceError
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.soundtrack import sound_of, write_wav
+from charface.offline.summary import summarise
 from charface.offline.timeline import Track
-from charface.takes.recordings import Recording
+from charface.takes.recordings import Recording, open_recording
 from charface.targets.mapping import parse_mapping
 from charface.targets.regions import parts_of
 from charface.webcam.job import WebcamSettings
@@ -77,6 +78,13 @@ def bake(job: Document) -> Document:
     return reply | {"sound": sound}
 
 
+def outline(job: Document) -> Document:
+    """Who is in a take. A video is not tracked for that: its performer is the webcam's."""
+    if isinstance(recording := open_recording(Path(job["path"])), Video):
+        return {"performers": [job["outline"]]}
+    return {"performers": [each.names[-1] for each in summarise(recording).performers]}
+
+
 def _wav(recording: Recording, track: Track, seconds: float) -> bytes | None:
     pieces = sound_of(recording, track, seconds=seconds)
     if pieces and seconds > _LONGEST_SOUND:
@@ -90,7 +98,7 @@ def _wav(recording: Recording, track: Track, seconds: float) -> bytes | None:
 def main() -> None:
     job = msgpack.unpackb(sys.stdin.buffer.read())
     try:
-        reply = success(bake(job))
+        reply = success(outline(job) if "outline" in job else bake(job))
     except (CharfaceError, OSError) as error:
         reply = refusal(str(error).replace(job["path"], job["take"]))
     # The daemon may have stopped meanwhile.

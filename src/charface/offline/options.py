@@ -11,6 +11,7 @@ from charface.engine.events import Event, Retune
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
 from charface.face.profile import Profile
+from charface.face.tuning import AUTO, LEARNED, SCORES
 from charface.profiles import load_profile, stored_profiles
 from charface.rig import Rig
 from charface.settings import Settings, load_settings
@@ -83,6 +84,8 @@ class ProcessOptions:
         if self.rig:
             chosen = chosen.mapped_by(fit_mapping(chosen.mapping, self.rig).mapping)
         changes: Document = {"face": self.face} if self.face else {}
+        if chosen.tuning.face == AUTO and recipe.tuning.face not in (AUTO, LEARNED):
+            changes.setdefault("face", SCORES)  # a take that was made with them keeps them
         if self.smoothing:
             changes["smoothing"] = {"mode": "off" if offline else self.smoothing}
         if offline or not self.glide:

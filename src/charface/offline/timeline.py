@@ -1,14 +1,15 @@
 """Runs a recording through an engine, and lays each performer's poses on one timeline."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from charface.engine.engine import LOST_STATE, Engine
-from charface.engine.events import SECOND
+from charface.engine.events import SECOND, Event
 from charface.engine.pose import Pose
 from charface.errors import CharfaceError
 from charface.face.observation import NO_TIMECODE, Timecode
-from charface.face.tuning import SCORES, SOLVER
+from charface.face.tuning import AUTO, LEARNED, SCORES, SOLVER
 from charface.inputs.table import SOURCES
 from charface.offline.options import ProcessOptions
 from charface.offline.timing import Timing
@@ -17,6 +18,7 @@ from charface.sound.clocks import Floor
 from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
 from charface.takes.tables.table import Table
+from charface.webcam.estimate_offline import estimate_anew
 from charface.webcam.video import Video
 
 
@@ -67,16 +69,26 @@ class Timeline:
         self.recording = recording
         self.engine = Engine(options.over(options.present), SOURCES)
         self.tracks: list[Track] = []
-        self._events = options.applied(recording.events())
-        estimating = self.engine.recipe.tuning.face != SCORES
-        if estimating and (options.face or options.replace or isinstance(recording, Video)):
-            from charface.webcam.estimate_offline import estimate_anew  # slow to import
+        opening = recording.opening if isinstance(recording, TakeReader) else None
+        estimating = self.engine.recipe.tuning.face not in (SCORES, AUTO)
+        asked = estimating and bool(options.face or options.replace or isinstance(recording, Video))
+        # With hindsight, a rest that was found live can be found better.
+        own = options.over(opening.recipe) if opening else self.engine.recipe
+        hindsight = (
+            options.smoothing == "offline" or options.replace or options.profile or options.face
+        )
+        learned = own.tuning.face in (AUTO, LEARNED) and (hindsight or isinstance(recording, Video))
 
-            rig = options.rig or Rig.load(options.dna)
-            self._events = estimate_anew(self._events, self.engine.recipe, rig, self._warn)
+        def read(ahead: bool) -> Iterator[Event]:
+            anew = ahead and not isinstance(recording, Video)  # a reader keeps its own warnings
+            return options.applied((options.open(recording.path) if anew else recording).events())
+
+        self._events = read(False)
+        if asked or learned:
+            rig = functools.cache(lambda: options.rig or Rig.load(options.dna))
+            self._events = estimate_anew(read, self.engine.recipe, rig, self._warn, asked)
         self._unheeded: str | None = None
         self._by_name: dict[str, Track] = {}
-        opening = recording.opening if isinstance(recording, TakeReader) else None
         self.recorded = opening.time + opening.pre_roll if opening else 0  # the press of Record
         self._start = 0 if options.pre_roll else self.recorded
         if opening and opening.recipe.tuning.face == SOLVER and options.face is None:

@@ -31,10 +31,12 @@ class RecipeWriter:
 
     def open(self, recipe: Recipe) -> Document:
         """The opening's `recipe` and `change`."""
-        known = recipe.only_for([key for key in recipe.profiles if key[1] in _FIRST_SOURCES])
-        if known.profile and known.profile.source not in _FIRST_SOURCES:
+        known = recipe.only_for(
+            [key for key in recipe.profiles if _is_of_the_first(recipe.profiles[key])]
+        )
+        if known.profile and not _is_of_the_first(known.profile):
             known = Recipe(known.tuning, known.mapping, known.profiles.values())
-        whole = known.to_document()
+        whole = known.to_document(Profile.as_released)
         tuning = whole["tuning"] = {key: whole["tuning"][key] for key in _FIRST_KEYS}
         tuning["mirror"] = {key: tuning["mirror"][key] for key in (*_FIRST_SOURCES, "performers")}
         self._profiles = [*known.profiles.values(), *filter(None, [known.profile])]
@@ -54,7 +56,11 @@ class RecipeWriter:
         changes = list(_differences(before | {"mapping": None}, after | {"mapping": None}))
         if msgpack.packb(before["mapping"]) != msgpack.packb(after["mapping"]):
             changes.append((["mapping"], after["mapping"]))
-        added = [(n, each.as_released()) for n, each in enumerate(self._profiles) if n >= held]
+        added = [
+            (n, each.model_dump(exclude={"made_by"}))
+            for n, each in enumerate(self._profiles)
+            if n >= held
+        ]
         return {"set": changes, "profiles": added}
 
     def _number(self, profile: Profile) -> int:
@@ -110,6 +116,10 @@ class RecipeReader:
 
     def _checked(self, model: type[M], stored: Document) -> M:
         return validate(model, stored, self._place, ignore_unknown=True)
+
+
+def _is_of_the_first(profile: Profile) -> bool:
+    return profile.source in _FIRST_SOURCES and profile.learned_peaks is None
 
 
 def _first_record(whole: Document) -> Document:

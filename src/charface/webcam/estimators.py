@@ -1,16 +1,17 @@
 """Every estimator. A new one is one module with an `Estimator`, and one row here."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from charface.documents import Document, look_up
 from charface.engine.recipe import Recipe
-from charface.face.tuning import SCORES, SOLVER
+from charface.face.tuning import AUTO, LEARNED, SCORES, SOLVER
 from charface.rig import Rig
 from charface.targets.mapping import Mapping
 from charface.webcam.binding import binding_for
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.rest import RestFinder
+from charface.webcam.source import SOURCE
 
 
 class Estimator(Protocol):
@@ -21,14 +22,29 @@ class Estimator(Protocol):
         """
 
 
-def _solver(rig: Rig, mapping: Mapping) -> Estimator:
+@runtime_checkable
+class Surveying(Protocol):
+    """An estimator that does better offline if it may see the whole recording first."""
+
+    def survey(self, seen: Landmarks, anew: bool) -> None: ...
+
+
+def _solver(head: Callable[[], Rig], mapping: Mapping) -> Estimator:
     from charface.webcam.face_solver import FaceSolver
 
-    return FaceSolver(rig, binding_for(rig), mapping)
+    return FaceSolver(rig := head(), binding_for(rig), mapping)
 
 
-# Each takes the head and the mapping, and imports its libraries only then.
-ESTIMATORS: dict[str, Callable[[Rig, Mapping], Estimator] | None] = {
+def _learned(head: Callable[[], Rig], mapping: Mapping) -> Estimator:
+    from charface.webcam.learned.estimator import LearnedEstimator
+
+    return LearnedEstimator()
+
+
+# Each takes a way to load the head, and the mapping. It imports its libraries only then.
+ESTIMATORS: dict[str, Callable[[Callable[[], Rig], Mapping], Estimator] | None] = {
+    AUTO: _learned,
+    LEARNED: _learned,
     SCORES: None,
     SOLVER: _solver,
 }
@@ -39,15 +55,15 @@ class Estimating:
 
     def __init__(self, rig: Callable[[], Rig]) -> None:
         self._rig = rig
-        self._loaded_for: tuple[str, Mapping] | None = None
+        self._loaded_for: tuple[object, Mapping | None] | None = None
         self._estimator: Estimator | None = None
 
     def load(self, recipe: Recipe) -> Estimator | None:
         """The estimator, or None for the scores. A new one may take a second to load."""
         make = look_up(ESTIMATORS, recipe.tuning.face, "estimator")
-        wanted = recipe.tuning.face, recipe.mapping
+        wanted = make, None if make is _learned else recipe.mapping
         if make and wanted != self._loaded_for:
-            self._estimator, self._loaded_for = make(self._rig(), recipe.mapping), wanted
+            self._estimator, self._loaded_for = make(self._rig, recipe.mapping), wanted
         return self._estimator if make else None
 
 
@@ -55,4 +71,8 @@ def estimated(
     seen: Landmarks, estimator: Estimator, recipe: Recipe, finder: RestFinder
 ) -> Landmarks:
     """`seen` with the estimator's answer and name."""
-    return seen._replace(solved=estimator.step(seen, recipe, finder), estimator=recipe.tuning.face)
+    solved, name = (
+        estimator.step(seen, recipe, finder),
+        recipe.estimator_for(seen.performer, SOURCE.name),
+    )
+    return seen._replace(solved=None if name == SCORES else solved, estimator=name)

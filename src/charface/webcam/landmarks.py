@@ -42,6 +42,7 @@ class Landmarks(NamedTuple):
     tracker: str = "mediapipe"
     model: str = ""  # its file's SHA-256
     estimator: str = SOLVER  # of `solved`, if that is there
+    tongue: float = 0.0  # TongueOut
 
     @property
     def fault(self) -> str | None:
@@ -61,6 +62,7 @@ class Landmarks(NamedTuple):
             return None
         channels = np.zeros(len(RAW))
         channels[: len(SCORE_NAMES)] = np.frombuffer(self.scores, "<f4")
+        channels[SLOT["TongueOut"]] = self.tongue
         # The score for mouthClose hardly moves, but the landmarks show whether the lips meet.
         apart = smoothstep((lip_gap(points) - _LIPS_MET) / (_LIPS_APART - _LIPS_MET))
         channels[SLOT["MouthClose"]] = channels[SLOT["JawOpen"]] * (1 - apart)

@@ -1,5 +1,7 @@
 """The tracker "mediapipe": its Face Landmarker, kept to one person and without its smoothing."""
 
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,11 @@ from numpy.typing import NDArray
 
 from charface.errors import CharfaceError
 from charface.webcam.landmarks import SCORE_NAMES
-from charface.webcam.trackers import Face
+from charface.webcam.trackers import PLACE_KEPT, Face
 
 # With one face, MediaPipe follows it from picture to picture and never looks for another. But
 # it also filters the landmarks, by our timestamps. Told that hours have passed, it lets all pass.
 STEP_MS = 10_000_000
-_PLACE_KEPT = 3.0  # seconds in which a face somewhere else is taken for somebody else
 
 Box = NDArray[np.float32]  # (2, 2): the top left and bottom right, as shares of the picture
 
@@ -51,7 +52,7 @@ class MediaPipeTracker:
 
     def find(self, image: Any, seconds: float) -> Face | None:
         """The performer's face in a BGR picture."""
-        if seconds - self._seen > _PLACE_KEPT:
+        if seconds - self._seen > PLACE_KEPT:
             self._place, self._strangers = None, []
         self._rgb = rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB, self._rgb)
         # MediaPipe would cling to a stranger. With them painted out, it looks for a face again.
@@ -67,6 +68,9 @@ class MediaPipeTracker:
             return None
         self._place, self._seen, self._strangers = box, seconds, []
         return face
+
+    def find_all(self, pictures: Iterable[tuple[Any, float]], cores: int) -> Iterator[Face | None]:
+        return itertools.starmap(self.find, pictures)
 
     def find_in_still(self, rgb: Any) -> Face | None:
         """The face in an unrelated RGB picture. The first look only aims the second."""

@@ -60,8 +60,7 @@ SOURCE = Source(
     noisy=True,
     has_landmarks=True,
     corrections=ScoreCorrections,
-    absent=("TongueOut",),
-    dead=("CheekPuff", "CheekSquint", "NoseSneer", "JawForward"),
+    dead=("CheekPuff", "CheekSquint", "NoseSneer", "JawForward", "TongueOut"),
 )
 
 

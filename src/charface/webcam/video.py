@@ -1,7 +1,10 @@
 """A video file, read as what the tracker sees in each of its pictures."""
 
 import contextlib
-from collections.abc import Iterator
+import struct
+import tempfile
+import weakref
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from charface.documents import Document
@@ -13,6 +16,7 @@ from charface.webcam.model import download_model, model_at_hand
 from charface.webcam.source import webcam_packet
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
+_HEADING = struct.Struct("<qI")  # a packet's time and size
 
 
 class Video:
@@ -21,10 +25,18 @@ class Video:
         self.warnings: list[str] = []
         self.progress = 0.0
         self._settings = settings or WebcamSettings()
+        self._tracked: _Spool | None = None
 
     def events(self) -> Iterator[Packet]:
+        """It is tracked once, however often this is called, and as far as anyone reads."""
+        spool = self._tracked = self._tracked or _Spool(Video(self.path, self._settings))
+        for packet in spool:
+            self.progress = spool.video.progress
+            yield packet
+        self.warnings += [each for each in spool.video.warnings if each not in self.warnings]
+
+    def track(self) -> Generator[Packet]:
         require_vision()
-        self.warnings = []
         given: Document = {
             "source": str(self.path.absolute()),
             "model": str(model_at_hand() or download_model()),
@@ -42,3 +54,28 @@ class Video:
         # By time, since a browser's recording has no even rate to count pictures by.
         if seconds + step < 0.9 * length:
             self.warnings.append(f"only {seconds:.1f} s of about {length:.1f} could be read")
+
+
+class _Spool:
+    """Keeps a video's packets in a nameless file, for several readers at their own pace."""
+
+    def __init__(self, video: Video) -> None:
+        self.video, self._coming = video, video.track()
+        self._file, self._size = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._coming.close)
+
+    def __iter__(self) -> Iterator[Packet]:
+        place = 0
+        while True:
+            self._file.seek(place)
+            if place < self._size:
+                time, size = _HEADING.unpack(self._file.read(_HEADING.size))
+                packet = webcam_packet(time, self._file.read(size))
+            elif new := next(self._coming, None):
+                packet = new
+                self._size += self._file.write(_HEADING.pack(new.time, len(new.data)) + new.data)
+            else:
+                return
+            place += _HEADING.size + len(packet.data)
+            yield packet

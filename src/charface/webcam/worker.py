@@ -5,7 +5,9 @@ It answers with "length", "landmarks", "preview", "warning", "estimator problem"
 """
 
 import os
+import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,9 +22,10 @@ from charface.webcam.estimate_live import LiveEstimator
 from charface.webcam.job import Job, Orders
 from charface.webcam.landmarks import Landmarks
 from charface.webcam.privacy import block_telemetry
-from charface.webcam.trackers import TRACKERS
+from charface.webcam.trackers import TRACKERS, Tracker
 
 _PREVIEW_EVERY = 90_000_000  # nanoseconds
+_MOST_CORES = 16  # more would only look at pictures that a move of the crop then discards
 
 
 class _Listener:
@@ -69,14 +72,15 @@ def track(job: Job, parent: _Listener, send: Send) -> None:
     if job.live:
         parent.estimator.obeyed.wait()  # so that it sees the first second, which is its rest
         pictures = newest(pictures, film)
-    for picture in pictures:
-        face = tracker.find(picture.image, picture.seconds)
+    for picture, face in _tracked(tracker, pictures, job):
         skipped, number = picture.number - (number or picture.number - 1) - 1, picture.number
         began = began or picture.captured
         if not job.is_file and picture.captured - began < 10**9:
             skipped = 0  # they had piled up while the tracker was loading
         height, width = picture.image.shape[:2]
-        arrays = {key: array.tobytes() for key, array in face._asdict().items()} if face else {}
+        arrays: dict[str, Any] = {"tongue": face.tongue} if face else {}
+        for key in ("landmarks", "scores", "matrix") if face else ():
+            arrays[key] = getattr(face, key).tobytes()
         seen = Landmarks(
             job.name,
             picture.seconds,
@@ -95,6 +99,21 @@ def track(job: Job, parent: _Listener, send: Send) -> None:
             previewed = picture.captured
             send("preview", {"jpeg": thumbnail(picture), "landmarks": seen.landmarks})
     tracker.close()
+
+
+def _tracked(tracker: Tracker, pictures: Iterator[Any], job: Job) -> Iterator[tuple[Any, Any]]:
+    """Each picture and its face. A file that is not played live gets every core."""
+    if job.live:
+        return ((each, tracker.find(each.image, each.seconds)) for each in pictures)
+    ahead: deque[Any] = deque()
+
+    def read() -> Iterator[tuple[Any, float]]:
+        for picture in pictures:
+            ahead.append(picture)
+            yield picture.image, picture.seconds
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return ((ahead.popleft(), face) for face in tracker.find_all(read(), min(cores, _MOST_CORES)))
 
 
 def main() -> None:

@@ -31,10 +31,19 @@ class Refused(NoDaemon):
 
 class Connection:
     def __init__(self, address: str, timeout: float = 3.0) -> None:
-        self.address, self.timeout = parse_address(address), timeout
-        self._given_key = self.address.key
+        self.timeout = timeout
+        self.pair(address)
         self._context = zmq.Context()
         self._context.linger = 0
+
+    @property
+    def is_local(self) -> bool:
+        return self.address.host == "localhost" or self.address.host.startswith("127.")
+
+    def pair(self, address: str) -> None:
+        """Go by this address or pairing line from now on."""
+        self.address = parse_address(address)
+        self._given_key = self.address.key
 
     def close(self) -> None:
         self._context.destroy()
@@ -51,8 +60,7 @@ class Connection:
         try:
             reply = self._exchange(request, wait)
         except Refused:
-            local = self.address.host == "localhost" or self.address.host.startswith("127.")
-            if self._given_key or not local:
+            if self._given_key or not self.is_local:
                 raise
             reply = self._exchange_by_another_key(request, wait)
         if fault := version_fault(reply.get("v"), VERSION) or reply.get("error"):

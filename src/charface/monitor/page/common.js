@@ -13,25 +13,39 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text; // or a screen reader repeats it
 }
 
-async function call(path, options = {}) {
-  const headers = { "X-Charface": "1", "Content-Type": "application/json" };
-  const response = await fetch(`/api/${path}`, { headers, ...options });
-  if (response.status === 409) throw new Error((await response.json()).error);
-  if (!response.ok) throw new Error(`The monitor answered ${response.status}`);
-  return response;
+/** Replaces an element's children only if `facts` have changed, and keeps the keyboard's place. */
+export function rebuild(element, facts, children) {
+  if (element.shown === (element.shown = JSON.stringify(facts))) return;
+  const focused = element.contains(document.activeElement) && document.activeElement.ariaLabel;
+  element.replaceChildren(...children());
+  if (focused) [...element.querySelectorAll("[aria-label]")].find((each) => each.ariaLabel === focused)?.focus();
+}
+
+async function call(path, options = {}, type = "application/json") {
+  const headers = { "X-Charface": "1", "Content-Type": type };
+  const response = await fetch(`/api/${path}`, { headers, ...options }).catch(() => {
+    throw new Error("The monitor has stopped. This page goes on when it is back.");
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Error(error ?? `The monitor answered ${response.status} ${response.statusText}`);
 }
 
 export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`);
 export const post = (op, body = {}) => call(`do/${op}`, { method: "POST", body: JSON.stringify(body) });
 export const command = async (op, body) => (await post(op, body)).json();
+export const upload = (path, file) =>
+  call(`${path}?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file }, "application/octet-stream");
 
 let hiding;
-export function toast(text) {
-  $("toast").textContent = text;
-  $("toast").hidden = false;
+/** A failure, or news of work that goes on, stays until the next message, a click or Escape. */
+export function toast(text, { stay = false, failed = false } = {}) {
+  Object.assign($("toast"), { textContent: text, hidden: !text, className: failed ? "failed" : "" });
   clearTimeout(hiding);
-  hiding = setTimeout(() => ($("toast").hidden = true), 5000);
+  if (!stay && !failed) hiding = setTimeout(() => toast(""), 6000);
 }
+$("toast").onclick = () => toast("");
+addEventListener("keydown", (event) => event.key === "Escape" && toast(""));
 
 /** An event handler whose failure is shown. */
 export const handler = (action) => async (event) => {
@@ -39,15 +53,18 @@ export const handler = (action) => async (event) => {
   try {
     await action(event);
   } catch (error) {
-    toast(error.message);
+    toast(error.message, { failed: true });
   }
 };
 
+/** What is failing just now, by the step that says so. */
+export const failing = new Map();
+
 /** Runs `step` over and over, each time after the last has finished. A hidden tab rests. */
-export async function repeat(ms, step, failed = () => {}) {
+export async function repeat(ms, step, failed = (error) => failing.set(step, error.message)) {
   for (;;) {
     const pause = sleep(ms);
-    await step().catch((error) => (failed(error), sleep(700)));
+    await step().then(() => failing.delete(step), (error) => (failed(error), sleep(700)));
     await pause;
     await new Promise(requestAnimationFrame);
   }

@@ -7,8 +7,10 @@ const float = (number) => number.toFixed(6);
 
 const vertexShader = ({ distance }) => `#version 300 es
 in vec3 position, normal, colour;
+in vec2 uv;
 uniform float aspect, orbit;
 out vec3 facing, tint;
+out vec2 spot;
 void main() {
   mat3 turn = mat3(cos(orbit), 0, -sin(orbit), 0, 1, 0, sin(orbit), 0, cos(orbit));
   vec3 p = turn * position;
@@ -16,23 +18,31 @@ void main() {
   gl_Position = vec4(${float(2 * distance)} * p.xy * scale, -p.z, ${float(distance)} - p.z);
   facing = turn * normal;
   tint = colour;
+  spot = uv;
 }`;
 
 const fragmentShader = ({ ambient, lights, contrast }) => `#version 300 es
 precision highp float;
 in vec3 facing, tint;
+in vec2 spot;
+uniform sampler2D image;
+uniform vec4 factor;
+uniform float cutoff, opaque;
 out vec4 pixel;
 void main() {
+  vec4 base = texture(image, spot) * factor;
+  if (base.a < cutoff) discard;
   vec3 n = normalize(facing.z < 0.0 ? -facing : facing);
   float light = ${float(ambient)};
   ${lights.map((toward) => `light += max(dot(n, vec3(${toward.map(float)})), 0.0);`).join("")}
-  pixel = vec4(tint * pow(light, ${float(contrast)}), 1);
+  pixel = vec4(base.rgb * tint * pow(light, ${float(contrast)}), max(base.a, opaque));
 }`;
 
-function vertexNormals(p, triangles) {
+/** `welded` gives each vertex the first that lies in the same place. */
+function vertexNormals(p, triangles, welded) {
   const normals = new Float32Array(p.length);
   for (let t = 0; t < triangles.length; t += 3) {
-    const a = 3 * triangles[t], b = 3 * triangles[t + 1], c = 3 * triangles[t + 2];
+    const a = 3 * welded[triangles[t]], b = 3 * welded[triangles[t + 1]], c = 3 * welded[triangles[t + 2]];
     for (let k = 0; k < 3; k++) {
       const i = (k + 1) % 3, j = (k + 2) % 3;
       const cross = 1e4 * ((p[b + i] - p[a + i]) * (p[c + j] - p[a + j]) - (p[b + j] - p[a + j]) * (p[c + i] - p[a + i]));
@@ -41,48 +51,81 @@ function vertexNormals(p, triangles) {
       normals[c + k] += cross;
     }
   }
+  welded.forEach((first, vertex) => normals.copyWithin(3 * vertex, 3 * first, 3 * first + 3));
   return normals;
 }
 
-/** Gives a function that draws posed vertices, or null if the browser has no WebGL 2. */
-export function headPainter(canvas, mesh) {
+/** Gives `load(mesh, images)` and `paint(positions)`, or null if the browser has no WebGL 2. */
+export function headPainter(canvas, look) {
   const gl = canvas.getContext("webgl2");
   if (!gl) return null;
   const program = gl.createProgram();
   for (const [kind, source] of [[gl.VERTEX_SHADER, vertexShader], [gl.FRAGMENT_SHADER, fragmentShader]]) {
     const shader = gl.createShader(kind);
-    gl.shaderSource(shader, source(mesh.look));
+    gl.shaderSource(shader, source(look));
     gl.compileShader(shader);
     gl.attachShader(program, shader);
   }
   gl.linkProgram(program);
   gl.useProgram(program);
   gl.enable(gl.DEPTH_TEST);
+  gl.depthFunc(gl.LEQUAL);
+  gl.enable(gl.BLEND);
+  gl.blendFuncSeparate(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA, gl.ONE, gl.ONE_MINUS_SRC_ALPHA);
+  const uniform = (name) => gl.getUniformLocation(program, name);
 
   const buffers = {};
-  function upload(name, values) {
+  function upload(name, values, width = 3) {
     const place = gl.getAttribLocation(program, name);
     gl.bindBuffer(gl.ARRAY_BUFFER, (buffers[name] ??= gl.createBuffer()));
     gl.bufferData(gl.ARRAY_BUFFER, values, gl.DYNAMIC_DRAW);
-    gl.vertexAttribPointer(place, 3, gl.FLOAT, false, 0, 0);
+    gl.vertexAttribPointer(place, width, gl.FLOAT, false, 0, 0);
     gl.enableVertexAttribArray(place);
   }
-  const triangles = new Uint32Array(mesh.triangles);
-  upload("colour", new Float32Array(mesh.colours));
+  function texture(image) {
+    const made = gl.createTexture();
+    gl.bindTexture(gl.TEXTURE_2D, made);
+    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, image);
+    gl.generateMipmap(gl.TEXTURE_2D);
+    return made;
+  }
+  const white = texture(new ImageData(new Uint8ClampedArray(4).fill(255), 1));
   gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
-  gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, triangles, gl.STATIC_DRAW);
+
+  let triangles, welded, surfaces, textures = new Map();
+  function load(mesh, images) {
+    const count = mesh.colours.length / 3;
+    triangles = new Uint32Array(mesh.triangles);
+    welded = Uint32Array.from(mesh.welded ?? Array(count).keys());
+    surfaces = mesh.surfaces ?? [{ triangles: triangles.length / 3, colour: [1, 1, 1, 1], alpha: "OPAQUE" }];
+    textures.forEach((each) => gl.deleteTexture(each));
+    textures = new Map([...images].map(([number, image]) => [number, texture(image)]));
+    upload("colour", new Float32Array(mesh.colours));
+    upload("uv", new Float32Array(mesh.uvs ?? 2 * count), 2);
+    gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, triangles, gl.STATIC_DRAW);
+  }
 
   let orbit = 0;
   canvas.onpointermove = (event) => (orbit += event.buttons ? event.movementX / 150 : 0);
+  canvas.onkeydown = (event) => (orbit += { ArrowLeft: -0.15, ArrowRight: 0.15 }[event.key] ?? 0);
   canvas.ondblclick = () => (orbit = 0);
-  return (positions) => {
+  function paint(positions) {
     fit(canvas);
     gl.viewport(0, 0, canvas.width, canvas.height);
-    gl.uniform1f(gl.getUniformLocation(program, "aspect"), canvas.width / canvas.height);
-    gl.uniform1f(gl.getUniformLocation(program, "orbit"), orbit);
+    gl.uniform1f(uniform("aspect"), canvas.width / canvas.height);
+    gl.uniform1f(uniform("orbit"), orbit);
     upload("position", positions);
-    upload("normal", vertexNormals(positions, triangles));
+    upload("normal", vertexNormals(positions, triangles, welded));
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.drawElements(gl.TRIANGLES, triangles.length, gl.UNSIGNED_INT, 0);
-  };
+    let first = 0;
+    for (const { triangles: count, colour: [red = 1, green = 1, blue = 1, opacity = 1], image, alpha } of surfaces) {
+      gl.bindTexture(gl.TEXTURE_2D, textures.get(image) ?? white);
+      gl.uniform4f(uniform("factor"), ...[red, green, blue].map((linear) => linear ** (1 / 2.2)), opacity);
+      gl.uniform1f(uniform("cutoff"), { MASK: 0.5, BLEND: 0.02 }[alpha] ?? -1);
+      gl.uniform1f(uniform("opaque"), alpha === "BLEND" ? 0 : 1);
+      gl.drawElements(gl.TRIANGLES, 3 * count, gl.UNSIGNED_INT, 12 * first);
+      first += count;
+    }
+  }
+  return { load, paint };
 }

@@ -1,23 +1,24 @@
 // The page asks for each update once it has shown the last, so a slow tab builds up no queue.
 
-import { $, command, get, handler, make, repeat, setText, sleep, toast } from "./common.js";
-import { headPainter } from "./head.js";
+import { drawPose, loadMesh, showCharacter } from "./character.js";
+import { $, command, failing, get, handler, make, rebuild, repeat, setText, sleep, toast } from "./common.js";
+import { loadKinds, showDevices } from "./devices.js";
 import { buildMeters, showPicture, showReadings } from "./inputs.js";
-import { goLive, listTakes, playbackFrame } from "./takes.js";
-import { loadTuning, saveTuning, showChannelGain } from "./tuning.js";
+import { goLive, playbackQuery } from "./player.js";
+import { listTakes } from "./takes.js";
+import { refreshSettings, saveSettings, showTuning } from "./tuning.js";
 
 let status = null; // the daemon's, or null while it is away
 let chosen = ""; // a performer's name
 let channel = "JawOpen";
-let tunedFor = null;
-let problemsShown = "";
+let taking; // the take that is being recorded
 
 const performer = () => status?.performers.find((one) => one.name === chosen);
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
 function showProblems(problems) {
-  if (problemsShown === (problemsShown = JSON.stringify(problems))) return;
-  $("problems").replaceChildren(...problems.map((text) => make("p", {}, text)));
+  const distinct = [...new Set(problems.filter(Boolean))];
+  rebuild($("problems"), distinct, () => distinct.map((text) => make("p", {}, text)));
 }
 
 function showPerformers(everyone) {
@@ -29,7 +30,7 @@ function showPerformers(everyone) {
     const source = (one.label ?? one.source) + (one.sender === one.source ? "" : ` (${one.sender})`);
     const face = { tracking: "face found" }[one.state] ?? one.state;
     const facts = [source, `${one.rate.toFixed(0)} Hz`, `${loss}% lost`, face, one.calibrated ? "calibrated" : "no profile"];
-    if (one.solving) facts.push("solving");
+    if (one.estimator) facts.push(one.estimator);
     if (one.absent?.length) facts.push(`${one.absent.length} channels absent`);
     card.title = one.absent?.length ? `Its app does not send ${one.absent.join(", ")}` : "";
     setText(card.firstChild, one.name.slice(0, 60));
@@ -55,65 +56,84 @@ function showCalibration(cue) {
 }
 
 function show(state) {
+  const came = state.status && !status;
   status = state.status;
   const everyone = status?.performers ?? [];
-  if (!performer()) chosen = everyone[0]?.name ?? "";
+  if (!performer() && everyone.length) {
+    if (chosen && !came) toast(`${chosen.slice(0, 60)} has left, so this page now follows ${everyone[0].name.slice(0, 60)}`);
+    chosen = everyone[0].name;
+  }
   setText($("link"), status ? "Daemon connected" : "No daemon");
   $("link").classList.toggle("on", Boolean(status));
   const unanswered = status?.inputs?.filter((row) => row.phone && row.advice).map((row) => row.advice) ?? [];
-  showProblems(status ? [...status.problems, ...unanswered] : [state.fault]);
+  showProblems([state.fault, ...(status ? [...status.problems, ...unanswered, ...failing.values()] : [])]);
+  $("pairing").hidden = !state.refused;
+  showCharacter(state);
+  showDevices(status);
+  showTuning(performer(), channel);
   showPerformers(everyone);
   showReadings(performer() && state.readings, channel);
   showCalibration(state.calibration);
   $("steps").hidden = everyone.length > 0 || !$("player").hidden || Boolean(state.calibration);
-  setText($("target"), status?.livelink.join(" or ") ?? "");
+  setText($("target"), status ? status.livelink.join(" or ") || "that it gets once you add it under Sources" : "");
   setText($("record"), status?.recording ? `Stop ${clock(status.recording.seconds)}` : "Record");
   $("sound").hidden = !status?.sound;
   if (status?.sound) setText($("microphone"), status.sound.name), ($("level").value = status.sound.level);
   $("record").classList.toggle("on", Boolean(status?.recording));
   for (const id of ["record", "save"]) $(id).disabled = !status;
   for (const id of ["calibrate", "set-rest", "recentre"]) $(id).disabled = !performer();
-  $("takes").inert = $("tuning").inert = $("channel-gain").inert = !status;
-  const tuningIsFor = status ? chosen : null;
-  if (tunedFor !== (tunedFor = tuningIsFor) && status) handler(() => loadTuning(performer(), channel))();
+  for (const id of ["takes", "tuning", "channel-gain", "devices"]) $(id).inert = !status;
+  if (came || taking !== (taking = status?.recording?.take)) refresh().catch(() => {}); // its own round says why
 }
+
+const refresh = () => Promise.all([listTakes(status), status && refreshSettings()]);
 
 function chooseChannel(name) {
   setText($("channel"), (channel = name));
-  showChannelGain(name);
-}
+  }
 
 const calibrate = (neutral_only) =>
-  handler(() => command("calibrate", { performer: chosen, neutral_only, pace: Number($("pace").value) }));
+  handler(() => $("pace").reportValidity() && command("calibrate", { performer: chosen, neutral_only, pace: Number($("pace").value) }));
 $("calibrate").onclick = calibrate(false);
 $("set-rest").onclick = calibrate(true);
 $("cue-end").onclick = handler(() => command("end_calibration"));
 $("cue").onkeydown = (event) => event.key === "Escape" && $("cue-end").click();
-$("recentre").onclick = handler(() => command("recentre", { performer: chosen }));
-$("save").onclick = handler(async () => toast(`Saved to ${await saveTuning()}`));
+$("recentre").onclick = handler(async () => {
+  await command("recentre", { performer: chosen });
+  toast("Re-centring. Hold still, with your face at rest.");
+});
+$("save").onclick = handler(async () => toast(`Saved to ${await saveSettings()}`));
+$("pairing").onsubmit = handler(async () => {
+  await command("pair", { line: $("pairing-line").value });
+  $("pairing-line").value = "";
+  toast("Trying that line");
+});
+addEventListener("marked", handler(refresh));
 $("shoot").onsubmit = handler(async () => {
   if (status.recording) {
-    const { take, warning } = await command("record_stop");
-    toast(warning ?? `Saved ${take}`);
-  } else goLive(), await command("record_start", { slate: $("slate").value });
-  await listTakes(() => chosen);
+    const { take, warning, dropped } = await command("record_stop");
+    const lost = dropped ? `Saved ${take}, but the disk lost ${dropped} packets of it` : null;
+    toast(warning ?? lost ?? `Saved ${take}`, { failed: Boolean(warning ?? lost) });
+  } else {
+    goLive();
+    await command("record_start", { slate: $("slate").value });
+    if (!status.performers.length) toast("Recording, but no face is coming in", { failed: true });
+  }
 });
 
 let mesh;
-while (!(mesh = await get("mesh").then((reply) => reply.json(), () => null))) await sleep(700);
-const paint = headPainter($("head"), mesh);
-if (!paint) toast("This browser has no WebGL 2, so the head cannot be shown");
+while (!(mesh = await loadKinds().then(loadMesh).catch((error) => showProblems([error.message])))) await sleep(700);
 buildMeters(mesh, chooseChannel);
 chooseChannel(channel);
 
 repeat(60, async () => show(await (await get("state", { performer: chosen, channel })).json()),
-  () => show({ status: null, fault: "The monitor has stopped. This page goes on when it is back." }));
+  (error) => show({ status: null, fault: error.message }));
 repeat(25, async () => {
-  const frame = playbackFrame();
-  const reply = await get("pose", frame === null ? { performer: chosen } : { frame });
-  const positions = new Float32Array(await reply.arrayBuffer());
-  if (positions.length !== mesh.colours.length) location.reload(); // it came back with another head
-  paint?.(positions);
+  const played = playbackQuery();
+  await drawPose(played ?? { performer: chosen }).catch((error) => {
+    if (!played) throw error;
+    if (playbackQuery()?.playback === played.playback) goLive(), toast(error.message, { failed: true });
+  });
 });
 repeat(100, async () => showPicture(performer()?.source === "webcam" ? await (await get("picture")).json() : {}));
-repeat(2000, async () => status && listTakes(() => chosen));
+repeat(2000, refresh);

@@ -1,59 +1,67 @@
-// The list of takes, their playback on the head, and their download.
+// The list of takes, each with its own performers, and their download.
 
-import { $, command, handler, make, post, toast } from "./common.js";
+import { $, command, handler, make, post, rebuild, setText, toast } from "./common.js";
+import { play } from "./player.js";
 
-const FPS = 30;
-let playback = null;
-let listed = "";
-
-/** The frame that the head should show, or null for the live face. */
-export function playbackFrame() {
-  if (!playback) return null;
-  const now = performance.now() / 1000;
-  if (!playback.paused) playback.frame = (playback.frame + (now - playback.then) * FPS) % playback.frames;
-  playback.then = now;
-  return ($("scrub").value = Math.floor(playback.frame));
-}
-
-function pause(paused) {
-  playback.paused = paused;
-  $("pause").textContent = paused ? "Play" : "Pause";
-}
-
-export function goLive() {
-  playback = null;
-  $("player").hidden = true;
-}
-
-async function play(take, performer) {
-  toast(`Processing ${take}`);
-  const reply = await command("play", { take, performer, fps: FPS });
-  playback = { frames: reply.frames, frame: 0, then: performance.now() / 1000 };
-  pause(false);
-  $("playing").textContent = `${take}: ${reply.performer}`;
-  $("scrub").max = reply.frames - 1;
-  $("player").hidden = false;
-  $("toast").hidden = true;
-}
+const casts = new Map(); // by take: its performers, or why it has none
+const rows = new Map();
+let marks = {};
+let recording = null;
+let asking = Promise.resolve();
 
 async function download(take, performer) {
-  toast(`Processing ${take}`);
-  const href = URL.createObjectURL(await (await post("csv", { take, performer, fps: Number($("fps").value) })).blob());
-  make("a", { href, download: `${take.replace(/\.\w+$/, "")}.csv` }).click();
+  toast(`Processing ${take}`, { stay: true });
+  const [start, end] = (await command("takes")).marks[take]?.trim ?? [0, 0];
+  const reply = await post("csv", { take, performer, start, end: end || null, fps: Number($("fps").value), target: $("csv-target").value });
+  const name = decodeURIComponent(reply.headers.get("Content-Disposition").split("''")[1]);
+  const href = URL.createObjectURL(await reply.blob());
+  make("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
-  $("toast").hidden = true;
+  const warnings = decodeURIComponent(reply.headers.get("X-Warnings"));
+  toast(warnings ? `Downloaded ${name}, but ${warnings}` : `Downloaded ${name}`, { failed: Boolean(warnings) });
 }
 
-export async function listTakes(chosenPerformer) {
-  const { takes, free, marks = {} } = await command("takes");
-  $("disk").textContent = `${(free / 1e9).toFixed(1)} GB free`;
-  if (listed === (listed = JSON.stringify([takes, marks]))) return; // rebuilding would lose the keyboard's place
-  const button = (label, action, take) =>
-    make("button", { ariaLabel: `${label} ${take}`, onclick: handler(() => action(take, chosenPerformer())) }, label);
-  $("takes").replaceChildren(...takes.map((take) =>
-    make("li", {}, make("span", {}, marks[take]?.good ? `★ ${take} ` : `${take} `, make("i", { className: "quiet" }, marks[take]?.note ?? "")), button("Play", play, take), button("CSV", download, take))));
+// To name a take's performers the daemon reads all of it, so only those in sight are asked for.
+const inSight = new IntersectionObserver((entries) => entries.forEach(({ target, isIntersecting }) => {
+  target.inSight = isIntersecting;
+  if (isIntersecting) showTake(target.take);
+}), { root: $("takes"), rootMargin: "100px" });
+
+function askFor(take) {
+  casts.set(take, "Reading...");
+  asking = asking.then(async () => {
+    const cast = await command("take", { take }).then((reply) => reply.performers, (error) => error.message);
+    if (casts.has(take)) casts.set(take, cast.length ? cast : "Nobody performs in it"), showTake(take);
+  });
 }
 
-$("pause").onclick = () => pause(!playback.paused);
-$("scrub").oninput = () => (pause(true), (playback.frame = Number($("scrub").value)));
-$("go-live").onclick = goLive;
+function showTake(take) {
+  const row = rows.get(take);
+  if (!row) return;
+  if (take === recording) casts.delete(take);
+  else if (row.inSight && !casts.has(take)) askFor(take);
+  const [cast, mark] = [casts.get(take) ?? (take === recording ? "Recording" : ""), marks[take]];
+  const button = (label, performer, action) =>
+    make("button", { ariaLabel: `${label} ${take}, ${performer}`, onclick: handler(() => action(take, performer, marks[take])) }, label);
+  const trim = mark?.trim && `${mark.trim[0]} s to ${mark.trim[1] ? `${mark.trim[1]} s` : "the end"}`;
+  rebuild(row, [cast, mark], () => [
+    make("p", {}, mark?.good ? `★ ${take} ` : `${take} `, make("i", { className: "quiet" }, [trim, mark?.note].filter(Boolean).join(" · "))),
+    make("div", {}, ...(Array.isArray(cast)
+      ? cast.map((who) => make("div", {}, make("span", {}, who.slice(0, 60)), button("Play", who, play), button("CSV", who, download)))
+      : [make("span", { className: "quiet" }, cast)])),
+  ]);
+}
+
+/** `status` is the daemon's. Another daemon, or the same one restarted, may have other takes. */
+export async function listTakes(status) {
+  if (!status) return casts.clear();
+  const reply = await command("takes");
+  [marks, recording] = [reply.marks ?? {}, status.recording?.take];
+  setText($("disk"), `${(reply.free / 1e9).toFixed(1)} GB free`);
+  for (const [take, row] of rows) {
+    if (!reply.takes.includes(take)) inSight.unobserve(row), rows.delete(take), casts.delete(take);
+  }
+  for (const take of reply.takes.filter((each) => !rows.has(each))) inSight.observe(rows.set(take, make("li", { take })).get(take));
+  rebuild($("takes"), reply.takes, () => reply.takes.map((take) => rows.get(take)));
+  reply.takes.forEach(showTake);
+}

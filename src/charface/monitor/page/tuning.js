@@ -1,13 +1,26 @@
 // Sliders and switches for the daemon's settings. Each acts at once.
 
-import { $, command, handler, make } from "./common.js";
+import { $, command, handler, make, rebuild } from "./common.js";
 
-let settings;
+export let settings = null;
 let sending = Promise.resolve();
+let foreign = 0; // counts the times that the page had to catch up with the daemon
 const waiting = new Map();
 
+const ESTIMATORS = { auto: "Automatic", learned: "Learned", scores: "MediaPipe's scores", solver: "Solver" };
 const read = (path) => path.reduce((table, key) => table?.[key], settings);
 const capital = (word) => word[0].toUpperCase() + word.slice(1).replace("_", " ");
+
+/** Takes up what another tab, a command or a restart has changed. */
+export function refreshSettings() {
+  const refreshed = sending.then(async () => {
+    const reply = await command("settings");
+    if (JSON.stringify(reply.settings) !== JSON.stringify(settings)) foreign++;
+    settings = reply.settings;
+  });
+  sending = refreshed.catch(() => {});
+  return refreshed;
+}
 
 /** One request at a time, and of a slider's many values only the newest. */
 function change(path, value) {
@@ -15,7 +28,12 @@ function change(path, value) {
   waiting.set(key, path.reduceRight((inner, name) => ({ [name]: inner }), value));
   sending = sending.then(handler(async () => {
     const changes = waiting.get(key);
-    if (waiting.delete(key)) ({ settings } = await command("settings", { changes }));
+    try {
+      if (waiting.delete(key)) ({ settings } = await command("settings", { changes }));
+    } catch (error) {
+      $("sources").shown = ++foreign; // the control must not go on showing what was refused
+      throw error;
+    }
   }));
 }
 
@@ -28,46 +46,48 @@ function slider(label, path, max = 2, step = 0.05, min = 0) {
   return make("label", { className: "field" }, label, input, shown);
 }
 
-function toggle(label, path, on = true, off = false, value = read(path)) {
-  const input = make("input", { type: "checkbox", checked: value === on });
+export function toggle(label, path, { on = true, off = false, value = read(path), name = label } = {}) {
+  const input = make("input", { type: "checkbox", checked: value === on, ariaLabel: name });
   input.onchange = () => change(path, input.checked ? on : off);
   return make("label", { className: "field" }, label, input);
 }
 
-const group = (title, open, ...fields) => make("details", { open }, make("summary", {}, title), ...fields);
+function estimator() {
+  const names = { [settings.face]: settings.face, ...ESTIMATORS };
+  const options = Object.keys({ ...ESTIMATORS, ...names }).map((name) => new Option(names[name], name, false, name === settings.face));
+  const select = make("select", { ariaLabel: "Estimator", onchange: () => change(["face"], select.value) }, ...options);
+  return make("label", { className: "field wide" }, "Estimator", select);
+}
 
-export async function loadTuning(performer, channel) {
-  await sending;
-  ({ settings } = await command("settings"));
+const opened = { Gains: true };
+const group = (title, ...fields) =>
+  make("details", { open: opened[title] ?? false, ontoggle: ({ target }) => (opened[title] = target.open) }, make("summary", {}, title), ...fields);
+
+export function showTuning(performer, channel) {
+  if (!settings) return;
   const source = performer?.source ?? "livelink";
   const filters = source === "webcam" ? ["smoothing", "webcam"] : ["smoothing"];
   const mirror = performer ? ["mirror", "performers", performer.name] : ["mirror", source];
-  const regions = Object.keys(settings.gains).filter((name) => name !== "channels");
-  $("tuning").replaceChildren(
-    toggle("Mirror", mirror, true, false, read(mirror) ?? settings.mirror[source]),
-    toggle("Swap left and right, but not the head", ["swap_sides", source]),
-    ...(source === "webcam" ? [toggle("Solve from landmarks", ["solve", "enabled"]), make("p", { className: "quiet" }, "Uncalibrated, rest your face as you switch it on.")] : []),
-    group("Gains", true, ...regions.map((name) => slider(capital(name), ["gains", name]))),
-    group("Derived controls", true, ...Object.keys(settings.derived).map((name) => slider(capital(name), ["derived", name]))),
-    group("Head", false, ...Object.keys(settings.head).flatMap((axis) => [
+  rebuild($("tuning"), [foreign, source, performer?.name], () => [
+    ...(performer ? [toggle("Mirror", mirror, { value: read(mirror) ?? settings.mirror[source] })] : []),
+    ...(source === "webcam" ? [estimator()] : []),
+    group("Gains", ...Object.keys(settings.gains).filter((name) => name !== "channels").map((name) => slider(capital(name), ["gains", name]))),
+    group("Derived controls", ...Object.keys(settings.derived).map((name) => slider(capital(name), ["derived", name]))),
+    group("Head", ...Object.keys(settings.head).flatMap((axis) => [
       slider(capital(axis), ["head", axis, "gain"]),
       toggle(`Invert ${axis}`, ["head", axis, "invert"]),
     ])),
-    group("Smoothing: left is calmer", false,
-      toggle("Smooth", ["smoothing", "mode"], "live", "off"),
+    group(`Smoothing of ${source === "webcam" ? "webcams" : "phones"}: left is calmer`,
+      toggle("Smooth", ["smoothing", "mode"], { on: "live", off: "off" }),
       ...["blink", "mouth", "gaze", "brows", "head"].flatMap((name) => [
         slider(`${capital(name)} at rest`, [...filters, name, "min_cutoff"], 6, 0.1, 0.1),
         slider(`${capital(name)} moving`, [...filters, name, "beta"], 100, 1),
       ])),
-  );
-  showChannelGain(channel);
+  ]);
+  rebuild($("channel-gain"), [foreign, channel], () => [slider("Channel gain", ["gains", "channels", channel], 3)]);
 }
 
-export function showChannelGain(channel) {
-  $("channel-gain").replaceChildren(slider("Channel gain", ["gains", "channels", channel], 3));
-}
-
-export async function saveTuning() {
+export async function saveSettings() {
   await sending;
   return (await command("save_settings")).path;
 }

@@ -1,0 +1,53 @@
+"""Makes the examples: what the tracker reports for people who rest, and then pull faces."""
+
+import functools
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from charface.webcam.networks import Networks
+from scripts.build_demo_head import fetch
+from scripts.face_training import acting, heads, studio
+from scripts.face_training.fitting import RESTS
+
+POSES = 21  # pictures of each person, after their rests
+PEOPLE_A_FILE = 50
+
+
+@functools.cache
+def _prepared(data, model):
+    threadpool_limits(1)
+    studio.cv2.setNumThreads(1)
+    cast = heads.ict_head(data / "rig"), heads.makehuman_head(fetch())
+    return cast, acting.real_frames(data / "livelink" / "takes"), Networks(str(model))
+
+
+def sitting(number, data, model):
+    """Each picture of one person, with its crop and its true weights."""
+    (cast, real, _), dice = _prepared(data, model), np.random.default_rng(number)
+    person, setting = heads.some_person(cast[number % 5 % 2], dice), studio.some_setting(dice)
+    if number // PEOPLE_A_FILE % 6 == 5:
+        person = heads.in_clay(person, dice)
+    for picture in range(RESTS + POSES):
+        weights = acting.some_expression(real, dice) * (picture >= RESTS)
+        turn = dice.normal(0, (13, 9, 5)) * (0.4 if picture < RESTS else dice.uniform(0.2, 1.5))
+        if dice.random() < 0.1:
+            setting = setting._replace(lights=studio.some_setting(dice).lights)
+        yield *studio.photograph(person, weights, setting.angles + turn, setting, dice), weights
+
+
+def make_file(path, number, data, model):
+    """Write one file of people, unless it is there. A person who is not always seen is left out."""
+    if path.exists():
+        return
+    networks, people = _prepared(data, model)[2], []
+    for person in range(number * PEOPLE_A_FILE, (number + 1) * PEOPLE_A_FILE):
+        seen = [(networks.look(image, crop), w) for image, crop, w in sitting(person, data, model)]
+        if min(each.presence for each, _ in seen) > 0:
+            rows = [(s.points * (1, -1, -1), networks.score(s.points), w) for s, w in seen]
+            people.append([np.array(column, "f4") for column in zip(*rows, strict=True)])
+    points, scores, weights = map(np.array, zip(*people, strict=True))
+    np.savez(
+        partial := path.with_suffix(".part.npz"), points=points, scores=scores, weights=weights
+    )
+    partial.replace(path)

@@ -1,0 +1,67 @@
+// Who is on the stage: it loads their mesh, draws their pose, and takes a dropped glb or VRM.
+
+import { $, command, get, handler, setText, toast, upload } from "./common.js";
+import { headPainter } from "./head.js";
+import { goLive } from "./player.js";
+
+const LARGEST = 200e6; // bytes, as the server has it
+let painter;
+let loaded = null; // the mesh's number and size
+let wanted = 0;
+
+export async function loadMesh() {
+  const mesh = await (await get("mesh")).json();
+  const images = new Map();
+  for (const number of new Set(mesh.surfaces?.map((each) => each.image).filter((each) => each !== null))) {
+    await get("image", { number })
+      .then(async (reply) => images.set(number, await createImageBitmap(await reply.blob(), { premultiplyAlpha: "none" })))
+      .catch(() => toast("A texture cannot be read here, so it is left out. PNG, JPEG and WebP can.", { failed: true }));
+  }
+  painter ??= headPainter($("head"), mesh.look);
+  painter?.load(mesh, images);
+  loaded = { number: (wanted = mesh.number), size: mesh.colours.length };
+  return mesh;
+}
+
+export async function drawPose(query) {
+  if (!painter) throw new Error("This browser has no WebGL 2, so the head cannot be shown");
+  const positions = new Float32Array(await (await get("pose", query)).arrayBuffer());
+  if (positions.length === loaded.size && wanted === loaded.number) painter.paint(positions);
+  else await loadMesh();
+}
+
+export function showCharacter({ mesh = wanted, character }) {
+  wanted = mesh;
+  setText($("character"), character ? `${character.name}: ${character.summary}` : "Or drop a glb or VRM on this page");
+  $("dismiss-character").hidden = !character;
+  const option = $("csv-target").querySelector("[value=character]");
+  option.disabled = !character;
+}
+
+async function cast(file) {
+  if (file.size > LARGEST) throw new Error(`${file.name} is over the limit of 200 MB`);
+  toast(`Reading ${file.name}`, { stay: true });
+  goLive();
+  const { warnings } = await (await upload("character", file)).json();
+  toast(warnings.length ? `${file.name}: only its head can turn, as none of its shape keys is known` : "", { failed: true });
+}
+
+$("choose-character").onclick = () => $("character-file").click();
+$("character-file").onchange = handler(async ({ target }) => {
+  const [file] = target.files;
+  target.value = ""; // so that the same file can be chosen again
+  if (file) await cast(file);
+});
+$("dismiss-character").onclick = handler(async () => {
+  goLive();
+  await command("dismiss_character");
+  $("choose-character").focus();
+});
+addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+addEventListener("drop", handler(async (event) => {
+  const { files } = event.dataTransfer;
+  if (!files.length) return;
+  event.preventDefault();
+  if (files.length > 1) throw new Error("Drop one glb or VRM at a time");
+  await cast(files[0]);
+}));

@@ -1,0 +1,114 @@
+// Sources and outputs: what there is, and adding or choosing more while the daemon runs.
+
+import { $, command, get, handler, make, rebuild, setText, toast } from "./common.js";
+import { refreshSettings, settings, toggle } from "./tuning.js";
+
+const BY_ADDRESS = "by address";
+const RECEIVERS = { livelink: "Live Link", vmc: "VMC" };
+let kinds = null;
+let found = null; // the cameras and microphones that are plugged in
+
+async function change(devices) {
+  try {
+    await command("devices", devices);
+    toast("Done. Press Save to keep it for the daemon's next start.");
+  } finally {
+    $("webcam").shown = $("listen").shown = null; // so that a refused choice goes back
+    await refreshSettings();
+  }
+}
+
+async function look() {
+  found ??= { cameras: [], microphones: [] };
+  setText($("device-faults"), "Looking...");
+  try {
+    found = await command("plugged_in");
+  } finally {
+    const none = ["cameras", "microphones"].filter((kind) => !found[kind].length);
+    setText($("device-faults"), none.length ? `No ${none.join(" or ")} found` : "");
+    $("device-faults").title = found.faults?.join("\n") ?? "";
+  }
+}
+
+const remover = (list, url) => make("button", {
+  ariaLabel: `Remove ${url}`,
+  onclick: handler(() => change({ [list]: settings.network[list].filter((each) => each !== url) })),
+}, "Remove");
+
+/** One row for each kind that is listened for or performs. The side switch is the kind's. */
+function sourceRows(status) {
+  const labels = new Map([...status.inputs, ...status.performers].map((each) => [each.source, each.label]));
+  if (settings.webcam.source) labels.set("webcam", "Webcam");
+  return [...labels].map(([source, label]) => ({
+    source,
+    label,
+    swapped: settings.swap_sides[source],
+    names: status.performers.filter((one) => one.source === source).map((one) => one.name.slice(0, 60)),
+    advice: status.inputs.filter((row) => row.source === source && row.advice).map((row) => row.advice),
+    urls: settings.network.inputs.filter((url) => url.trim().toLowerCase().startsWith(`${source}:`)),
+  }));
+}
+
+function choices(select, chosen, pairs) {
+  if (!pairs.some(([value]) => value === chosen)) pairs.splice(1, 0, [chosen, chosen]);
+  rebuild(select, [chosen, pairs], () => pairs.map(([value, text]) => new Option(text, value, false, value === chosen)));
+}
+
+export function showDevices(status) {
+  if (!status) found = null;
+  if (!status || !settings) return;
+  if (!found) handler(look)();
+  const rows = sourceRows(status);
+  rebuild($("sources"), rows, () => rows.map(({ source, label, names, advice, urls }) => make("li", {},
+    make("div", {}, make("b", {}, label), toggle("Swap sides", ["swap_sides", source], { name: `Swap sides of ${label}` })),
+    make("p", { className: "quiet" }, [names.join(", "), ...advice].filter(Boolean).join(". ")),
+    ...urls.map((url) => make("div", {}, make("code", {}, url), remover("inputs", url))))));
+  const { outputs } = settings.network;
+  rebuild($("outputs"), outputs, () => outputs.map((url) => make("li", {}, make("div", {}, make("code", {}, url), remover("outputs", url)))));
+  choices($("webcam"), settings.webcam.source, [["", "None"], ...found.cameras, [BY_ADDRESS, "A network camera..."]]);
+  const microphones = found.microphones.map((name) => [name, name]);
+  choices($("listen"), settings.microphone, [["", "None"], ...(microphones.length ? [["default", "The system's default"]] : []), ...microphones]);
+}
+
+const chosenApp = () => kinds.inputs.find((each) => each.name === $("app").value);
+
+function explainApp() {
+  const app = chosenApp();
+  $("app-address").hidden = $("app-add").hidden = !app;
+  if (!app) return setText($("app-help"), "");
+  const asked = app.asking ? "The phone's address" : "Port";
+  Object.assign($("app-address"), { ariaLabel: asked, placeholder: asked, value: app.asking ? "" : app.port });
+  setText($("app-help"), app.asking
+    ? `${app.asking}. Type the address that ${app.label} shows, such as 192.168.1.20, and press Add.`
+    : `Press Add. The list then gives the address and port to type into ${app.label}.`);
+}
+
+export async function loadKinds() {
+  kinds = await (await get("kinds")).json();
+  $("app").replaceChildren(new Option("Add a phone or app...", ""), ...kinds.inputs.map((each) => new Option(each.label, each.name)));
+  $("output-kind").replaceChildren(...kinds.outputs.map((name) => new Option(RECEIVERS[name] ?? name, name)));
+}
+
+$("app").onchange = explainApp;
+$("add-source").onsubmit = handler(async () => {
+  const [app, typed] = [chosenApp(), $("app-address").value.trim()];
+  await change({ inputs: [...settings.network.inputs, `${app.name}://${/^\d+$/.test(typed) ? ":" : ""}${typed}`] });
+  $("app").value = "";
+  explainApp();
+  $("app").focus();
+});
+$("add-output").onsubmit = handler(async () => {
+  await change({ outputs: [...new Set(settings.network.outputs).add(`${$("output-kind").value}://${$("output-address").value.trim()}`)] });
+  $("output-address").value = "";
+});
+$("webcam").onchange = handler(async ({ target: { value } }) => {
+  $("network-camera").hidden = value !== BY_ADDRESS;
+  if (value !== BY_ADDRESS) await change({ webcam: value });
+});
+$("network-camera").onsubmit = handler(async () => {
+  await change({ webcam: $("camera-address").value.trim() });
+  $("network-camera").hidden = true;
+  $("webcam").focus();
+});
+$("listen").onchange = handler(({ target }) => change({ microphone: target.value }));
+$("look-again").onclick = handler(async () => (await look(), toast(found.faults.join(". "), { failed: true })));

@@ -1,0 +1,63 @@
+"""One performer of a take, as the daemon processes it: for playback, or as a CSV."""
+
+import io
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from charface.documents import Document
+from charface.errors import CharfaceError
+from charface.geometry.arrays import Array
+from charface.monitor.stage import Stance
+from charface.outputs.controls import write_header, write_rows
+from charface.takes.names import safe_slate
+from charface.targets.mapping import Mapping, mapping_text
+from charface.wire.connection import Connection
+
+PATIENCE = 600  # seconds
+
+
+class Processed(NamedTuple):
+    take: str
+    track: Document  # as in the reply to `bake`
+    controls: list[str]
+    table: Array  # (frames, the controls and then the head's w, x, y, z)
+    reply: Document
+
+    def stance(self, frame: int) -> Stance:
+        row = self.table[min(max(frame, 0), len(self.table) - 1)].tolist()
+        return Stance(dict(zip(self.controls, row, strict=False)), row[-4:])
+
+    def file_name(self) -> str:
+        return f"{PurePath(self.take).stem}_{safe_slate(self.track['name'])}.csv"
+
+    def csv(self) -> str:
+        """As `charface convert` would write it."""
+        text, seconds = io.StringIO(), np.arange(len(self.table)) / self.reply["fps"]
+        write_header(self.controls, text)
+        write_rows(np.column_stack([seconds, list(self.track["tracked"]), self.table]), text)
+        return text.getvalue()
+
+
+def process(daemon: Connection, given: Document, mapping: Mapping | None, sound: bool) -> Processed:
+    """With no `mapping`, the controls are the take's own."""
+    job = {key: given[key] for key in ("take", "fps", "start", "end") if key in given}
+    mappings = [mapping_text(mapping)] if mapping else []
+    reply = daemon.request("bake", wait=PATIENCE, mappings=mappings, sound=sound, **job)
+    track = _track_of(given.get("performer"), given["take"], reply.pop("performers"))
+    controls = track["controls"]
+    table = np.frombuffer(track["table"], "<f4").reshape(-1, len(controls) + 4)
+    if mapping:
+        own = np.frombuffer(track["mapped"][0], "<f4").reshape(len(table), -1)
+        controls, table = list(mapping.axes), np.hstack([own, table[:, -4:]])
+    return Processed(given["take"], track, controls, table, reply)
+
+
+def _track_of(name: object, take: str, tracks: list[Document]) -> Document:
+    chosen = [each for each in tracks if each["name"] == name] if name else tracks
+    if len(chosen) != 1:
+        names = " and ".join(repr(each["name"]) for each in tracks)
+        fault = f"nothing of {name!r:.60} in this range" if name else "several performers"
+        raise CharfaceError(f"{take} has {fault}. It holds {names}.")
+    return chosen[0]

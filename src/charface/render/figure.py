@@ -1,0 +1,246 @@
+"""A glb or VRM character, read for posing by its shape keys and the bones of its face."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+from scipy.spatial.transform import Rotation
+
+from charface.body.files.gltf import Gltf, Json, reading
+from charface.body.files.gltf_meshes import Piece, pieces_of
+from charface.documents import Document, validate
+from charface.errors import CharfaceError
+from charface.geometry.arrays import Array, Floats, Indices
+from charface.geometry.rotations import quaternion_root
+from charface.targets.character import Description, plan_for
+
+_SHOWN = 1.3  # of the portrait's height: what lies further from its middle is left out
+_MOST_MOVES = 20_000_000  # of a vertex by a key
+
+
+class Surface(NamedTuple):
+    """Triangles with one material."""
+
+    triangles: Indices
+    colour: list[float]  # linear RGBA
+    image: int | None
+    alpha: str  # as in glTF: OPAQUE, MASK or BLEND
+
+
+class _Upload(Gltf):
+    def linked(self, uri: str) -> bytes:
+        if not uri.startswith("data:"):
+            raise CharfaceError(f"{self.path} needs other files. Export it as one .glb.")
+        return super().linked(uri)
+
+
+class Figure:
+    """Positions are in portrait heights from its middle: X left, Y up, Z front."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        if not content.lstrip().startswith((b"glTF", b"{")):
+            raise CharfaceError(f"{name} is not a glb or VRM file. Export it from Blender as one.")
+        with reading(path := Path(name)):
+            self._gltf = gltf = _Upload(content, path)
+            if not (pieces := pieces_of(gltf)):
+                raise CharfaceError(f"{name} has no mesh")
+            self._rest = np.vstack([piece.vertices for piece in pieces])
+            self._skin = vstack([piece.skin for piece in pieces], "csr")
+            self._bones = {n: k for k, n in reversed([*enumerate(gltf.armature().names)]) if n}
+            keys = self._read_keys(pieces)
+            self.description = self._describe(pieces, keys)
+            self.mapping, self.plan = plan_for(validate(Description, self.description, name))
+            self._bind(keys, pieces)
+        if not (self.mapping or self.plan["head"]):
+            raise CharfaceError(
+                f"{name} has no shape key that charface knows, and no head bone. If its keys have "
+                "names of your own, give it a mapping in Blender."
+            )
+
+    def pose(self, values: Floats, turn: list[float]) -> Array:
+        """`values` are the plan's controls, and `turn` the head's: w, x, y, z."""
+        points = self._rest + (self._keys @ values).reshape(-1, 3)
+        w, x, y, z = turn
+        w, *axis = quaternion_root((w, x, y, z), max(len(self.plan["head"]), 1))
+        turns = dict.fromkeys(self.plan["head"], Rotation.from_quat([*axis, w]))
+        for bone, slots in self.plan["turns"].items():
+            turns[bone] = Rotation.from_euler("xyz", [0 if n is None else values[n] for n in slots])
+        posed = points.copy()
+        moves: dict[str | None, tuple[Floats, Floats | int]] = {}  # in the world: a turn, a shift
+        for bone, (place, above, rows, shares) in self._joints.items():
+            spin = self._axes @ turns.get(bone, Rotation.from_quat([*axis, w])).as_matrix()
+            spin, (outer, shift) = spin @ self._axes.T, moves.get(above, (np.eye(3), 0))
+            moves[bone] = spin, shift = outer @ spin, outer @ (place - spin @ place) + shift
+            posed[rows] += shares * (points[rows] @ spin.T + shift - points[rows])
+        return np.asarray((posed - self._centre) @ self._to_view, "f4")
+
+    def image(self, number: int) -> bytes:
+        with reading(self._gltf.path):
+            image = self._gltf.json["images"][number]
+            uri = image.get("uri")
+            return self._gltf.linked(uri) if uri else bytes(self._gltf.view(image["bufferView"]))
+
+    def _read_keys(self, pieces: list[Piece]) -> dict[tuple[str, str], csr_array]:
+        """Each key's motion in the world, as a column of all coordinates, by mesh and name."""
+        gltf, start, count = self._gltf, 0, 0
+        keys: dict[tuple[str, str], csr_array] = {}
+        for piece in pieces:
+            targets = piece.primitives[0][0].get("targets", ())
+            for name, target in zip(_key_names(gltf, piece), targets, strict=False):
+                moves = np.zeros((len(piece.to_world), 3))
+                if "POSITION" in target:
+                    stored = gltf.array(target["POSITION"])
+                    moves = np.einsum("vij,vj->vi", piece.to_world[:, :, :3], stored)
+                moved = np.flatnonzero(np.nan_to_num(moves))
+                if (count := count + len(moved) // 3) > _MOST_MOVES:
+                    raise CharfaceError(f"{gltf.path} has too many shape keys to show here")
+                places = np.zeros_like(moved), moved + 3 * start
+                row = csr_array((moves.ravel()[moved], places), (1, self._rest.size))
+                key = str(piece.node), name
+                keys[key] = keys[key] + row if key in keys else row
+            start += len(piece.to_world)
+        return keys
+
+    def _describe(self, pieces: list[Piece], keys: dict[tuple[str, str], csr_array]) -> Document:
+        """What Blender would tell the daemon of it, with the answers to the plan's questions."""
+        gltf, names = self._gltf, {number: name for name, number in self._bones.items()}
+        meshes: Document = {}
+        for piece in (each for each in pieces if _key_names(gltf, each)):
+            own = {"keys": _key_names(gltf, piece), "mesh": gltf.nodes[piece.node]["mesh"]}
+            meshes[str(piece.node)] = {"keys": own["keys"], "vrm": _vrm_excerpt(gltf.json, own)}
+        front = -1 if "VRM" in gltf.json.get("extensions", {}) else 1
+        described: Document = {
+            "meshes": meshes,
+            "bones": [
+                (name, names.get(gltf.parents[n]), gltf.world[n, :3, 3].tolist())
+                for n, name in sorted(names.items())
+            ],
+            "upright": [[front, 0, 0], [0, 0, 1], [0, -front, 0]],
+        }
+
+        def sums(key: str, bone: str | None) -> list[float]:
+            moves = sum(row.toarray() for (_, name), row in keys.items() if name == key)
+            held = self._skin[:, [self._bones[bone]]].toarray()[:, 0] > 0.5 if bone else slice(None)
+            far = np.linalg.norm(np.reshape(moves, (-1, 3)), axis=1)[held]
+            return [len(far), float(far.sum()), *(far @ self._rest[held]).tolist()]
+
+        questions = plan_for(validate(Description, described, gltf.path)).reply["questions"]
+        return described | {"motions": [(key, bone, sums(key, bone)) for key, bone in questions]}
+
+    def _bind(self, keys: dict[tuple[str, str], csr_array], pieces: list[Piece]) -> None:
+        """Keep only what a portrait shows, and what the plan moves."""
+        rows = [csr_array((1, self._rest.size)) for _ in self.plan["controls"]]
+        for mesh, slots in self.plan["keys"].items():
+            for key, slot in slots.items():
+                rows[slot] = rows[slot] + keys.get((mesh, key), 0)
+        by_slot = vstack([*rows, csr_array((0, self._rest.size))], "csr").T.tocsr()
+        joints = self._share_out()
+        far = np.asarray(abs(by_slot).sum(axis=1)).reshape(-1, 3).sum(axis=1)
+        face = far > 0.02 * far.max()
+        if not face.any():
+            face = joints[self.plan["head"][-1]][2] > 0.5 if self.plan["head"] else face
+        self._axes = np.array(self.plan["axes"])
+        view = self._axes[:, [0, 2, 1]] * (1, 1, -1)
+        seen = (self._rest[face] if face.any() else self._rest) @ view
+        span = max(2.2 * np.ptp(seen[:, :2], axis=0).max(), 1e-9)
+        self._centre = view @ ((seen.min(axis=0) + seen.max(axis=0)) / 2 - (0, 0, 0.1 * span))
+        self._to_view = view / span
+
+        near = abs((self._rest - self._centre) @ self._to_view).max(axis=1) < _SHOWN
+        surfaces = [
+            each._replace(triangles=each.triangles[near[each.triangles].any(axis=1)])
+            for each in _surfaces(self._gltf, pieces)
+        ]
+        kept = np.unique(np.vstack([each.triangles for each in surfaces]))
+        self.surfaces = [
+            each._replace(triangles=np.searchsorted(kept, each.triangles))
+            for each in sorted(surfaces, key=lambda each: each.alpha == "BLEND")
+            if len(each.triangles)
+        ]
+        self.uvs = _joined(pieces, "TEXCOORD_0", 2, 0)[kept]
+        self.colours = _joined(pieces, "COLOR_0", 3, 1)[kept] ** (1 / 2.2)
+        self._rest, self._keys = self._rest[kept], by_slot[(3 * kept[:, None] + (0, 1, 2)).ravel()]
+        # A mesh is cut along its texture's seams, but must be shaded as one.
+        _, first, same = np.unique(self._rest, axis=0, return_index=True, return_inverse=True)
+        self.welded = first[same.ravel()]
+        self._joints = {
+            bone: (place, above, held := np.flatnonzero(shares[kept]), shares[kept][held, None])
+            for bone, (place, above, shares) in joints.items()
+        }
+
+    def _share_out(self) -> dict[str, tuple[Floats, str | None, Floats]]:
+        """For each bone that turns, parents first: its joint, the one above, and its vertices.
+
+        With no head bone, the whole mesh is a head.
+        """
+        gltf, turning = (
+            self._gltf,
+            {self._bones[b]: b for b in (*self.plan["head"], *self.plan["turns"])},
+        )
+        holders = np.full(len(gltf.nodes), -1 if self.plan["head"] else -2)
+        joints: dict[str, tuple[Floats, str | None, Floats]] = {}
+        for node in gltf.order:
+            above = holders[gltf.parents[node]] if gltf.parents[node] >= 0 else holders[node]
+            holders[node] = node if node in turning else above
+        if not self.plan["head"]:
+            joints[""] = self._rest.mean(axis=0), None, self._skin @ (holders == -2)
+        for node in (each for each in gltf.order if each in turning):
+            parent = holders[gltf.parents[node]] if gltf.parents[node] >= 0 else -2
+            held = self._skin @ (holders == node)
+            joints[turning[node]] = gltf.world[node, :3, 3], turning.get(parent, ""), held
+        return joints
+
+
+def _key_names(gltf: Gltf, piece: Piece) -> list[str]:
+    mesh, first = gltf.json["meshes"][gltf.nodes[piece.node]["mesh"]], piece.primitives[0][0]
+    extras = (each.get("extras") for each in (mesh, first))
+    given: list[str] = next(
+        (e["targetNames"] for e in extras if isinstance(e, dict) and "targetNames" in e), []
+    )
+    numbers = range(len(first.get("targets", ())))
+    return [str(given[n]) if n < len(given) else f"target_{n}" for n in numbers]
+
+
+def _vrm_excerpt(document: Json, own: Json) -> Json | None:
+    older, newer = (document.get("extensions", {}).get(key) for key in ("VRM", "VRMC_vrm"))
+    expressions = (older or {}).get("blendShapeMaster") or (newer or {}).get("expressions")
+    nodes = [node.get("mesh") for node in document["nodes"]]
+    meshes = [(0, None)] * len(document["meshes"])  # `own` says which it is, and names its keys
+    return (
+        own | {"expressions": expressions, "nodes": nodes, "meshes": meshes}
+        if expressions
+        else None
+    )
+
+
+def _surfaces(gltf: Gltf, pieces: list[Piece]) -> list[Surface]:
+    surfaces, start = [], 0
+    for piece in pieces:
+        for primitive, indices in piece.primitives:
+            material = (
+                gltf.json["materials"][primitive["material"]] if "material" in primitive else {}
+            )
+            look, image = material.get("pbrMetallicRoughness", {}), None
+            with contextlib.suppress(KeyError):
+                texture = gltf.json["textures"][look["baseColorTexture"]["index"]]
+                image = int(
+                    texture.get("extensions", {}).get("EXT_texture_webp", texture)["source"]
+                )
+            plain = (1, 1, 1, 1) if material else (0.6, 0.6, 0.6, 1)
+            colour = [float(each) for each in look.get("baseColorFactor", plain)][:4]
+            triangles = piece.triangles(primitive, indices) + start
+            surfaces.append(
+                Surface(triangles, colour, image, str(material.get("alphaMode", "OPAQUE")))
+            )
+        start += len(piece.to_world)
+    return surfaces
+
+
+def _joined(pieces: list[Piece], attribute: str, width: int, missing: float) -> Floats:
+    parts = (
+        each.attributes.get(attribute, np.full((len(each.to_world), width), missing))
+        for each in pieces
+    )
+    return np.asarray(np.nan_to_num(np.vstack([part[:, :width] for part in parts])), float)

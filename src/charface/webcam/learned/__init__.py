@@ -1,0 +1,1 @@
+"""The estimator "learned". scripts/face_training makes its weights."""

@@ -1,0 +1,73 @@
+"""The estimator "learned": a network reads all channels from landmarks and a person's rest."""
+
+from bisect import bisect
+
+import numpy as np
+
+from charface.documents import Document
+from charface.engine.recipe import Recipe
+from charface.face.channels import WEIGHTS
+from charface.face.profile import unpack_shape
+from charface.geometry.arrays import Array
+from charface.webcam.landmarks import Landmarks
+from charface.webcam.learned.finishing import finished
+from charface.webcam.learned.network import shipped_network
+from charface.webcam.learned.resting import Sitters
+from charface.webcam.rest import RestFinder
+from charface.webcam.source import SOURCE
+
+_MEASURED = ("MouthClose", "TongueOut")  # by the gap between the lips, and by the tracker
+
+
+class LearnedEstimator:
+    def __init__(self) -> None:
+        self._network = shipped_network()
+        self._sitters = Sitters(self._network)
+        self._finder: RestFinder | None = None
+        self._calibrated: tuple[str, Array] | None = None
+        self._read: int | None = None  # frames, once a whole recording has been surveyed
+
+    def survey(self, seen: Landmarks, anew: bool) -> None:
+        """Look at each frame before any is read, so that a rest holds from a person's first."""
+        self._read = 0
+        if anew:
+            self._sitters.forget()
+        if arrays := self._arrays(seen):
+            self._sitters.add(*arrays, seen.seconds)
+
+    def step(self, seen: Landmarks, recipe: Recipe, finder: RestFinder) -> Document:
+        if not (arrays := self._arrays(seen)):
+            return {"fault": "the landmarks are no face's"}
+        features, scores = arrays
+        rest = self._found_rest(features, scores, seen.seconds, finder)
+        profile = recipe.profile_for(seen.performer, SOURCE.name)
+        if profile and (shape := profile.rest_shape):
+            if not self._calibrated or self._calibrated[0] != shape:
+                self._calibrated = shape, self._network.features(unpack_shape(shape))
+            rest = self._calibrated[1]
+        weights = finished(self._network.read(features, scores, rest), scores).tolist()
+        return {
+            "channels": {n: w for n, w in zip(WEIGHTS, weights, strict=True) if n not in _MEASURED}
+        }
+
+    def _found_rest(
+        self, features: Array, scores: Array, seconds: float, finder: RestFinder
+    ) -> Array:
+        rests = self._sitters.rests
+        if self._read is not None:
+            self._read += 1
+            return rests[bisect(rests, self._read - 1, key=lambda each: each[0]) - 1][1].features
+        if finder is not self._finder:
+            self._finder = finder
+            self._sitters.forget()
+        self._sitters.add(features, scores, seconds)
+        del rests[:-1]
+        return rests[-1][1].features
+
+    def _arrays(self, seen: Landmarks) -> tuple[Array, Array] | None:
+        points, scores = seen.points(), np.frombuffer(seen.scores or b"", "<f4")
+        try:
+            features = None if points is None else self._network.features(points).clip(-50, 50)
+        except np.linalg.LinAlgError:
+            return None
+        return None if features is None else (features, scores.clip(0, 1))

@@ -1,0 +1,73 @@
+"""Turns landmarks into features, and runs the two small networks on them.
+
+A face's *features* are the principal components of its landmarks, once those face the front: first
+the upper face's, then the lower's, and last the direction of the camera.
+"""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from charface.face.channels import SLOT, WEIGHTS, opposite
+from charface.geometry.align import align
+from charface.geometry.arrays import Array, Floats
+
+SHIPPED = Path(__file__).with_name("weights.npz")
+UPPER, LOWER, VIEW = slice(0, 56), slice(56, 128), slice(128, 130)
+MIRRORED = np.array([SLOT[opposite(name)] for name in WEIGHTS])
+_TELLING = np.r_[0:24, 56:80, 128:130]  # of a rest's features: the rest would only name the person
+
+
+class FaceNetwork:
+    def __init__(self, arrays: dict[str, Any]) -> None:
+        self._template, self._stability = arrays["template"], arrays["stability"]
+        self._basis, self.identity = arrays["basis"].astype("f4"), arrays["identity"]
+        self.signs = arrays["signs"].astype("f4")  # what a mirror does to each feature
+        self._layers = {
+            name: [arrays[key].astype("f4") for key in sorted(arrays) if key.startswith(name)]
+            for name in ("reader", "guesser")
+        }
+
+    def features(self, points: Floats) -> Array:
+        facing, turn = align(points, self._template, self._stability)
+        shape = (facing - self._template).astype("f4").ravel()
+        return np.concatenate([shape @ self._basis, 4 * turn[2, :2]], dtype="f4")
+
+    def read(self, features: Array, scores: Array, rest: Array) -> Array:
+        """The 52 weights of a face whose rest is known: the mean of it and its mirror image."""
+        scores = np.array([scores, scores[MIRRORED[:-1]]])
+        features, rest = (np.array([each, each * self.signs]) for each in (features, rest))
+        plain, mirrored = self._run("reader", reader_inputs(np, features, scores, rest))
+        return np.asarray((plain + mirrored[MIRRORED]) / 2).clip(0, 1)
+
+    def guess(self, features: Array, scores: Array) -> tuple[Array, Array]:
+        """For an unknown face: its likely weights, and the features that it would have at rest."""
+        guessed = self._run("guesser", guesser_inputs(np, features[None], scores[None]))[0]
+        at_rest = features.copy()
+        at_rest[: VIEW.start] -= guessed[len(WEIGHTS) :]
+        return guessed[: len(WEIGHTS)].clip(0, 1), at_rest
+
+    def _run(self, name: str, rows: Any) -> Any:
+        """Each matrix has its bias as a last row. Inner layers add to what came before."""
+        first, *inner, last = self._layers[name]
+        rows = rows @ first[:-1] + first[-1]
+        for layer in inner:
+            rows = rows + np.maximum(rows, 0) @ layer[:-1] + layer[-1]
+        return np.maximum(rows, 0) @ last[:-1] + last[-1]
+
+
+def reader_inputs(xp: Any, features: Any, scores: Any, rest: Any) -> Any:
+    """`xp` is NumPy, or PyTorch in training."""
+    return xp.hstack([2 * (features - rest), 0.5 * rest[:, _TELLING], 3 * scores])
+
+
+def guesser_inputs(xp: Any, features: Any, scores: Any) -> Any:
+    return xp.hstack([features, 3 * scores])
+
+
+@functools.cache
+def shipped_network() -> FaceNetwork:
+    with np.load(SHIPPED) as stored:
+        return FaceNetwork(dict(stored))

@@ -1,0 +1,81 @@
+"""Chromium, a running monitor, and a phone that keeps sending."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import PROGRAMS, free_port, kill_tree
+
+LAPTOP, TABLET = {"width": 1366, "height": 768}, {"width": 820, "height": 1180}
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
+    flags = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[*flags, "--enable-unsafe-swiftshader"]
+        )
+
+
+@contextlib.contextmanager
+def running_monitor(port, *flags):
+    command = [PROGRAMS / "charface", "monitor", "--port", str(port), "--no-open", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as monitor:
+        try:
+            assert f"127.0.0.1:{port + 2}" in monitor.stdout.readline()
+            yield monitor
+        finally:
+            kill_tree(monitor)
+
+
+@pytest.fixture
+def port():
+    with running_monitor(port := free_port()):
+        yield port
+
+
+@pytest.fixture
+def page(browser, port, request):
+    with browser.new_page(viewport=getattr(request, "param", LAPTOP)) as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(f"http://127.0.0.1:{port + 2}/")
+        yield page
+    assert not errors
+
+
+def snap(page, name):
+    """SCREENSHOTS names a folder, for looking at each state."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}_{page.viewport_size['width']}.png"))
+
+
+@contextlib.contextmanager
+def sending(send):
+    """Calls `send(frame)` at 60 Hz."""
+    stop = threading.Event()
+
+    def run():
+        for frame in itertools.takewhile(lambda _: not stop.wait(1 / 60), itertools.count()):
+            send(frame)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
