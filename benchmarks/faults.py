@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks.report import report
 from tests import studio_day as day
+from tests.full_studio import killed_with_everything
 
 SECONDS = 20
 
@@ -20,8 +21,9 @@ def main(scratch):
         (scratch / name).mkdir()
         return scratch / name
 
-    losses = [day.killed_at_random(scratch / str(seed), seed) for seed in range(100)]
-    report("100 kills, the worst loss", max(losses), "s", most=0.25, note="every take opens")
+    losses = [killed_with_everything(scratch / str(seed), seed) for seed in range(100)]
+    for part, lost in zip(("a face", "the sound"), zip(*losses, strict=True), strict=True):
+        report(f"100 kills of a full studio, the most lost of {part}", max(lost), "s", most=0.25)
     performance, recorded = day.with_a_full_disk(folder("full"), SECONDS)
     judge("a full disk", performance, recorded == performance.sent)
     judge("a read-only folder", day.with_a_read_only_folder(folder("ro"), SECONDS)[0])

@@ -38,21 +38,30 @@ def round_trips(model, landmarks, noise, count=200):
 
 
 def peer(model, landmarks):
-    """Milliseconds for SciPy's bounded least squares, given aligned points and our derivatives."""
-    rig, dice, times = model.rig, np.random.default_rng(1), []
-    skin, blend = model._skin, model._blend
-    for _ in range(3):
-        points = landmarks(expression(rig, dice, 6))
-        start = time.perf_counter()
-        least_squares(
-            lambda gui, points=points: (landmarks(gui) - points).ravel(),
+    """Milliseconds and mean error, for ours and for SciPy's bounded least squares, from cold.
+
+    Both get the same aligned points, and SciPy gets our derivatives.
+    """
+    rig, dice, rows = model.rig, np.random.default_rng(1), []
+    (solver, prior), skin, blend = sparse_solver(model, CLEAN), model._skin, model._blend
+
+    def by_scipy(points):
+        return least_squares(
+            lambda gui: (landmarks(gui) - points).ravel(),
             np.full(len(rig.gui_names), 0.01),
             lambda gui: (blend @ skin.jacobian(gui).reshape(blend.shape[1], -1)).reshape(1434, -1),
             rig.gui_ranges.T,
             max_nfev=30,
+        ).x
+
+    for gui in (expression(rig, dice, 6) for _ in range(10)):
+        solver.forget()
+        ours, took = timed(solver.solve, landmarks(gui), prior)
+        theirs, theirs_took = timed(by_scipy, landmarks(gui))
+        rows.append(
+            [took, theirs_took, *(abs(each - gui)[gui != 0].mean() for each in (ours.gui, theirs))]
         )
-        times.append(1e3 * (time.perf_counter() - start))
-    return np.median(times)
+    return np.median(rows, axis=0)
 
 
 def follow(model, landmarks, poses):
@@ -66,10 +75,12 @@ def follow(model, landmarks, poses):
 def main(folder):
     model, landmarks = full_size(folder)
     errors, false, _, cold = round_trips(model, landmarks, 0)
-    scipy = peer(model, landmarks)
+    ours, theirs, our_error, their_error = peer(model, landmarks)
+    note = f"errors {our_error:.1e} against {their_error:.1e}"
+    report("from cold, speed over SciPy's", theirs / ours, "x", note=note)
     report("round trip, error of the 6 controls", errors.mean(), most=0.002)
     report("false controls, in 200 poses", false.sum(), most=0)
-    note = f"worst {cold.max():.0f}; {scipy / np.median(cold):.0f} x as fast as SciPy's"
+    note = f"worst {cold.max():.0f}"
     report("from cold, median", np.median(cold), "ms", most=100, note=note)
     for millimetres in (0.2, 1):
         errors, false, _, _ = round_trips(model, landmarks, millimetres / 10)

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-FPS, SECONDS, SIZE = 20, 5, 300
+FPS, SECONDS, SIZE = 16, 5, 280
 
 
 def film(folder: str) -> None:

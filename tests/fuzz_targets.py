@@ -1,5 +1,6 @@
 """What `fuzzing` feeds. Given a scratch folder, each gives a function that tries one input."""
 
+import base64
 import contextlib
 import io
 import itertools
@@ -16,6 +17,7 @@ from mcap.records import Channel, Message
 
 from charface.body import jobs
 from charface.body.files.characters import Character, Finish
+from charface.body.files.gltf import GlbWriter
 from charface.body.rigging import Rig as BodyRig
 from charface.body.shape import Shape
 from charface.daemon.assembly import Daemon
@@ -24,8 +26,11 @@ from charface.edges import clock
 from charface.engine.engine import Engine
 from charface.engine.events import Packet, Recentre, Retune
 from charface.errors import CharfaceError
+from charface.face.channels import POSE
 from charface.face.profile import Profile
+from charface.inputs.places import listening_places
 from charface.inputs.table import SOURCES
+from charface.monitor.stage import FigureOnStage, showing
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.offline.resample import parse_fps
@@ -34,6 +39,7 @@ from charface.offline.summary import summarise
 from charface.outputs.stream import Layout, encode_frame
 from charface.overwriting import Destination
 from charface.profiles import load_profile
+from charface.render.figure import Figure
 from charface.rig import Rig, Skin
 from charface.rig.dna import Record, read_dna, write_dna
 from charface.settings import Settings, load_settings
@@ -182,6 +188,8 @@ def requests_(folder):
         {"op": "recentre", "performer": "Ada"},
         {"op": "record_start", "slate": "a/b", "phones": False},
         {"op": "watch", "pictures": True},
+        {"op": "mark", "take": "none.mcap", "good": True, "note": "x", "trim": [0.5, 1]},
+        {"op": "take", "take": "none.mcap"},
         {"op": "upload", "upload": "a", "offset": 0, "data": b"time"},
         {"op": "bake", "take": "none.mcap", "fps": 24, "smoothing": "live"},
         {"op": "sample", "performer": "Ada", "seconds": 0.01},
@@ -484,6 +492,45 @@ def gltfs(folder):
     return attempt
 
 
+def figures(_):
+    """A triangle with one shape key, on a head bone."""
+    writer = GlbWriter({"asset": {"version": "2.0"}, "materials": [{"alphaMode": "MASK"}]})
+    points, moves = (writer.add_array(each) for each in (np.eye(3), np.eye(3)[::-1] / 9))
+    primitive = {
+        "attributes": {"POSITION": points},
+        "targets": [{"POSITION": moves}],
+        "material": 0,
+    }
+    writer.json["meshes"] = [{"primitives": [primitive], "extras": {"targetNames": ["jawOpen"]}}]
+    writer.json["nodes"] = [{"name": "Head", "children": [1, 2]}, {"mesh": 0}, {"name": "LeftEye"}]
+    binds = {"morphTargetBinds": [{"node": 1, "index": 0, "weight": 1}]}
+    writer.json["extensions"] = {"VRMC_vrm": {"expressions": {"preset": {"aa": binds}}}}
+    seed = writer.glb()
+    end = 20 + int.from_bytes(seed[12:16], "little")
+    document = json.loads(seed[20:end])
+    document["buffers"][0]["uri"] = f"data:;base64,{base64.b64encode(seed[end + 8 :]).decode()}"
+
+    def attempt(dice):
+        by_bytes = dice.random() < 0.3
+        content = mangle_bytes(seed, dice) if by_bytes else mangled(document, dice, as_json)
+        on_stage = FigureOnStage(Figure(content, "a.glb"), "a.glb")
+        json.dumps(on_stage.mesh(), allow_nan=False)
+        on_stage.pose(showing(np.ones(len(POSE)), on_stage.target))
+
+    return attempt
+
+
+def urls(_):
+    """They are only read: nothing is opened or sent."""
+    seeds = [b"facecap://127.0.0.1:9000", b"meowface://phone.local:21412?listen=12345", b"vmc://:1"]
+
+    def attempt(dice):
+        text = mangle_bytes(dice.choice(seeds), dice).decode(errors="replace")
+        listening_places("off", ["meowface://10.0.0.2", text])
+
+    return attempt
+
+
 def sounds(folder):
     seed = Block(1, 0, 0, bytes(1920))._asdict()
 
@@ -506,7 +553,8 @@ def sounds(folder):
 def marks(folder):
     def attempt(dice):
         written(
-            folder / "a.mark", mangled({"version": 1, "good": True, "note": "x"}, dice, as_json)
+            folder / "a.mark",
+            mangled({"version": 1, "good": True, "note": "x", "trim": [1, 2]}, dice, as_json),
         )
         str(mark_of(folder / "a"))
         set_mark(folder / "a", None, "y")
@@ -516,7 +564,9 @@ def marks(folder):
 
 # Each with its share of a million inputs. The quick and the exposed get the most.
 TARGETS = {
-    "packets": (packets, 220_000),
+    "packets": (packets, 205_000),
+    "figures": (figures, 5_000),
+    "urls": (urls, 10_000),
     "sounds": (sounds, 10_000),
     "marks": (marks, 5_000),
     "other_apps": (other_apps, 110_000),

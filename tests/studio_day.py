@@ -94,11 +94,11 @@ def under_load(folder, performers, seconds, hertz=60, subscribers=4, **options):
     )
 
 
-def round_trip(daemon, stream, data):
-    """Seconds from a packet to its frame."""
+def round_trip(daemon, stream, data, mark=b"timecode\xaf"):
+    """Seconds from a packet to its frame, which is the next with this `mark` in it."""
     start = time.perf_counter()
     daemon.send(data)
-    while b"timecode\xaf" not in stream.socket.recv_multipart()[1]:
+    while mark not in stream.socket.recv_multipart()[1]:
         pass
     return time.perf_counter() - start
 
@@ -110,22 +110,23 @@ class Vitals(NamedTuple):
     latency: float  # the median, in seconds
 
 
-def long_day(folder, hours, frames_an_hour=216_000):
+def long_day(daemon, hours, frames_an_hour=216_000, between_takes=lambda daemon: None):
     """One phone as fast as it is answered. Each hour has takes, guests, clients and changes."""
-    with RunningDaemon("--record", folder) as daemon, Subscriber(daemon.address).ready() as stream:
+    with Subscriber(daemon.address).ready() as stream:
         stream.socket.rcvtimeo, process = 20_000, daemon.program()
         for hour in range(hours):
             times = []
             for frame in range(hour * frames_an_hour, (hour + 1) * frames_an_hour):
-                times.append(round_trip(daemon, stream, moving(frame)))
+                times.append(round_trip(daemon, stream, moving(frame), b"Actor 0\xa3seq"))
                 if frame % (frames_an_hour // 12) == 0:
-                    round_trip(daemon, stream, moving(0, frame + 1))
+                    daemon.send(moving(0, frame + 2))
                     daemon.send(b"junk")
                     with Client(daemon.address, 20) as client, Subscriber(daemon.address):
                         client.record_stop()
                         client.settings({"gains": {"jaw": 1 + hour / 100}})
                         client.takes()
                         client.record_start()
+                    between_takes(daemon)
             with Client(daemon.address, 20) as client:  # by its reply, earlier threads have ended
                 client.status()
             size = process.memory_info().rss / 1e6

@@ -9,13 +9,14 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
-from tests import support
+from tests import dolls, support
 from tests.blenders import CACHE, bridge_zip, python_called
 from tests.support import (
     JAW,
     ROOT,
     RunningDaemon,
     Subscriber,
+    data,
     read_columns,
     skip_under_wine,
     spawn,
@@ -62,7 +63,7 @@ def test_every_dependency_has_a_wheel(system, webcam, python, tmp_path, monkeypa
     [("wheel", "3.11"), ("git", "3.13"), ("wheel", "3.14")],
     indirect=["package"],
 )
-def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path, monkeypatch):
+def test_the_demo_the_monitor_and_the_main_commands_work(package, python, tmp_path, monkeypatch):
     bridge_zip()  # fills the cache of Blender's wheels
     monkeypatch.chdir(tmp_path)
     if subprocess.run([find_uv_bin(), "venv", "--python", python_called(python), "env"]).returncode:
@@ -88,6 +89,13 @@ def test_the_demo_the_monitor_convert_and_bridge_work(package, python, tmp_path,
     # --solve loads the shipped binding.
     assert spawn("convert", "takes/take_001.mcap", "-o", "out.csv", "--solve").returncode == 0
     assert read_columns("out.csv")[JAW].max() > 0.1
+    dolls.save_doll(tmp_path / "doll.npz")
+    assert spawn("body", "rig", "doll.npz", "-o", "doll.glb").returncode == 0
+    assert (tmp_path / "doll.glb").read_bytes().startswith(b"glTF")
     spawn("bridge", env=os.environ | {"CHARFACE_HOME": str(CACHE / "home")})
     names = zipfile.ZipFile("charface_bridge.zip").namelist()
     assert {"blender_manifest.toml", "live.py", "demo_head.npz"} <= set(names)
+
+    monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
+    assert spawn("convert", data("webcam/video/single_face.mp4"), "-o", "face.csv").returncode == 0
+    assert read_columns("face.csv")["CTRL_L_mouth_cornerPull.ty"].max() > 0.5

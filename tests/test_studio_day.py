@@ -12,6 +12,7 @@ if sys.platform != "linux":
 from charface.client import Client
 from tests import bad_network
 from tests import studio_day as day
+from tests.full_studio import killed_with_everything
 from tests.fuzz_targets import TARGETS
 from tests.support import ROOT, RunningDaemon, Subscriber, packet, tool
 
@@ -35,7 +36,8 @@ def test_32_performers_reach_4_subscribers_and_the_take(folder):
 
 
 def test_hours_of_takes_and_guests_leave_nothing_behind(folder):
-    first, *_, last = day.long_day(folder, 3, frames_an_hour=600)
+    with RunningDaemon("--record", folder) as daemon:
+        first, *_, last = day.long_day(daemon, 3, frames_an_hour=600)
     assert last.handles <= first.handles + 2
     assert last.threads <= first.threads + 1
 
@@ -43,6 +45,10 @@ def test_hours_of_takes_and_guests_leave_nothing_behind(folder):
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_a_take_opens_after_a_kill(folder, seed):
     assert day.killed_at_random(folder, seed) <= 0.25
+
+
+def test_a_kill_of_a_full_studio_leaves_every_face_and_the_sound(folder):
+    assert max(killed_with_everything(folder, 0)) < 2  # the benchmark holds it to 0.25 s
 
 
 def test_a_full_disk(mount_point):

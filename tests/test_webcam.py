@@ -164,12 +164,11 @@ def serve():
 def test_a_take_and_a_profile_say_what_made_them(clip, tmp_path):
     take = write_take(tmp_path / "a.mcap", Video(clip("grid_bbaf2n.mpg")).events())
     assert (
-        f"Tracker: mediapipe, model {model.SHA256[:8]}. Estimator: scores"
-        in tool("info", take).stdout
+        f"Tracker: direct, model {model.SHA256[:8]}. Estimator: scores" in tool("info", take).stdout
     )
     assert "model not recorded. Estimator: solver" in tool("info", GOLDEN / "solved.mcap").stdout
     tool("calibrate", take, "-o", tmp_path / "a.toml")
-    made_by = {"tracker": "mediapipe", "model": model.SHA256, "estimator": "scores"}
+    made_by = {"tracker": "direct", "model": model.SHA256, "estimator": "learned"}
     assert load_profile(tmp_path / "a.toml").made_by == made_by
 
 

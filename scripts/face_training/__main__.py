@@ -16,7 +16,7 @@ def main():
     parser.add_argument("data", type=Path, help="the reference data's folder")
     parser.add_argument("work", type=Path, help="for the examples; a second run goes on from them")
     parser.add_argument("--files", type=int, default=84, help="of 50 people each")
-    parser.add_argument("--steps", type=int, default=16_000, help="for each network")
+    parser.add_argument("--steps", type=int, default=10_000, help="for each network")
     parser.add_argument("-o", "--output", type=Path, default=SHIPPED)
     given = parser.parse_args()
 

@@ -94,7 +94,7 @@ def train(arrays, features, scores, weights, shapes, steps, report=print):
         now, scored, wanted = features[who, when], scores[who, when], weights[who, when]
         # Other skins and lights mislead the tracker in ways like those among one person's rests.
         error = differences[torch.randint(len(differences), (count,))] * torch.randn(count, 1) * 0.5
-        error = (error + 0.03 * torch.randn_like(now)) * (torch.arange(len(signs)) < VIEW.start)
+        error = (error + 0.012 * torch.randn_like(now)) * (torch.arange(len(signs)) < VIEW.start)
         scored = scored * (1 + 0.25 * torch.randn_like(scored)) + 0.03 * torch.randn_like(scored)
         return now + error, scored.clamp(0, 1), rest, wanted
 
@@ -102,10 +102,9 @@ def train(arrays, features, scores, weights, shapes, steps, report=print):
         found = torch.where(
             (wanted == 0) & (found < 0) | (wanted == 1) & (found > 1), wanted, found
         )
-        each = torch.nn.functional.smooth_l1_loss(found, wanted, beta=0.25, reduction="none")
-        return (each * (1 + wanted)).sum(1).mean() + 3 * ((found - wanted) @ look).norm(
-            dim=1
-        ).mean()
+        # Squares, and more of them where a channel is on: or one that is hard to see stays at 0.
+        squares = (1.5 * (found - wanted) ** 2 * (1 + 4 * wanted)).sum(1)
+        return (squares + ((found - wanted) @ look).norm(dim=1)).mean()
 
     def reading(net):
         now, scored, rest, wanted = draw(256)

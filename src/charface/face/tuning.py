@@ -161,7 +161,7 @@ class Tuning(Model):
         """A copy with `changes` laid over it. `face` and `solve.enabled` follow each other."""
         new = validate(type(self), merge(self.model_dump(), changes), origin)
         face = new.face
-        if face == self.face and new.solve.enabled != self.solve.enabled:
+        if face in (self.face, SCORES) and new.solve.enabled != self.solve.enabled:
             face = SOLVER if new.solve.enabled else SCORES
         solve = new.solve.model_copy(update={"enabled": face == SOLVER})
         return new.model_copy(update={"face": face, "solve": solve})

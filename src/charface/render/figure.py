@@ -53,6 +53,8 @@ class Figure:
             self.description = self._describe(pieces, keys)
             self.mapping, self.plan = plan_for(validate(Description, self.description, name))
             self._bind(keys, pieces)
+        if not self.surfaces:
+            raise CharfaceError(f"{name} has no triangles to show")
         if not (self.mapping or self.plan["head"]):
             raise CharfaceError(
                 f"{name} has no shape key that charface knows, and no head bone. If its keys have "
@@ -160,7 +162,7 @@ class Figure:
             if len(each.triangles)
         ]
         self.uvs = _joined(pieces, "TEXCOORD_0", 2, 0)[kept]
-        self.colours = _joined(pieces, "COLOR_0", 3, 1)[kept] ** (1 / 2.2)
+        self.colours = _joined(pieces, "COLOR_0", 3, 1)[kept].clip(0, 1) ** (1 / 2.2)
         self._rest, self._keys = self._rest[kept], by_slot[(3 * kept[:, None] + (0, 1, 2)).ravel()]
         # A mesh is cut along its texture's seams, but must be shaded as one.
         _, first, same = np.unique(self._rest, axis=0, return_index=True, return_inverse=True)
@@ -229,7 +231,8 @@ def _surfaces(gltf: Gltf, pieces: list[Piece]) -> list[Surface]:
                     texture.get("extensions", {}).get("EXT_texture_webp", texture)["source"]
                 )
             plain = (1, 1, 1, 1) if material else (0.6, 0.6, 0.6, 1)
-            colour = [float(each) for each in look.get("baseColorFactor", plain)][:4]
+            factor = np.array(look.get("baseColorFactor", plain), float).reshape(4)
+            colour = np.nan_to_num(factor).clip(0, 1).tolist()
             triangles = piece.triangles(primitive, indices) + start
             surfaces.append(
                 Surface(triangles, colour, image, str(material.get("alphaMode", "OPAQUE")))

@@ -21,7 +21,8 @@ class LiveEstimator:
 
     def __init__(self, dna: str, report_rest: Callable[[int, bytes], None]) -> None:
         """`report_rest` is told each rest that is found, with its epoch."""
-        self.problem: str | None = None
+        self._unready: str | None = None  # why it did not load
+        self._fault: str | None = None  # of the last picture
         self.obeyed = threading.Event()  # the first orders
         self._estimating = Estimating(lambda: Rig.load(dna))
         self._report_rest = report_rest
@@ -29,6 +30,10 @@ class LiveEstimator:
         self._epoch, self._finder = -1, RestFinder()
         self._orders: queue.SimpleQueue[Orders] = queue.SimpleQueue()
         threading.Thread(target=self._obey, daemon=True).start()
+
+    @property
+    def problem(self) -> str | None:
+        return self._fault if self._ready else self._unready
 
     def order(self, orders: Orders) -> None:
         self._orders.put(orders)
@@ -43,18 +48,18 @@ class LiveEstimator:
         seen = estimated(seen, estimator, recipe, self._finder)
         if self._finder.done and not was_done:
             self._report_rest(self._epoch, self._finder.pack())
-        self.problem = seen.fault
+        self._fault = seen.fault
         return seen
 
     def _obey(self) -> None:
         while True:
             orders = self._orders.get()
             try:
-                self._ready, self.problem = self._prepare(orders), None
+                self._ready, self._unready = self._prepare(orders), None
             except CharfaceError as error:
-                self._ready, self.problem = None, str(error)
+                self._ready, self._unready = None, str(error)
             except Exception as error:  # the scores must go on
-                self._ready, self.problem = None, f"it could not start ({error!r:.200})"
+                self._ready, self._unready = None, f"it could not start ({error!r:.200})"
             self.obeyed.set()
 
     def _prepare(self, orders: Orders) -> tuple[Estimator, Recipe, Orders] | None:

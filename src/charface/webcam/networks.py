@@ -61,15 +61,17 @@ class Crop(NamedTuple):
         return np.array([[cos, -sin, corner[0]], [sin, cos, corner[1]]])
 
     def cut(self, image: Pixels, size: int) -> Any:
-        affine, shrink = self.to_picture(size), min(round(self.side / size), 16)
+        halvings = min(round(math.log2(max(self.side / size, 1))), 4)  # thirds are much slower
+        affine, shrink = self.to_picture(size), 2**halvings
         if shrink > 1:  # pixels that were merely skipped would turn a sensor's noise into jitter
             reach = self.side / 2 * (abs(math.cos(self.angle)) + abs(math.sin(self.angle))) + shrink
             left, top = (int(max(at - reach, 0)) // shrink * shrink for at in (self.x, self.y))
             part = image[top : max(int(self.y + reach), 0), left : max(int(self.x + reach), 0)]
             height, width = (each // shrink for each in part.shape[:2])
             if height and width:
-                part = part[: height * shrink, : width * shrink]
-                image = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)  # type: ignore[assignment]
+                image = part[: height * shrink, : width * shrink]
+                for _ in range(halvings):
+                    image = cv2.resize(image, None, None, 0.5, 0.5, cv2.INTER_AREA)  # type: ignore[assignment]
                 affine[:, 2] -= np.array([left, top]) + (shrink - 1) / 2
                 affine /= shrink
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

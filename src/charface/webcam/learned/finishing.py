@@ -10,18 +10,18 @@ from charface.geometry.arrays import Array
 # Real skin carries the landmarks less far, and only scores that rest at 0 on any face are used.
 # They were chosen on the likeness benchmark's tuning clips.
 _SHARES: dict[str | tuple[str, str], tuple[float, float]] = {
-    "BrowInnerUp": (1.2, 0),
+    "BrowInnerUp": (1.3, 0),
     "BrowOuterUp": (1.25, 0),
-    "CheekSquint": (1.3, 0),
-    "JawOpen": (0.85, 0.25),
-    ("JawLeft", "JawRight"): (0.6, 0.5),
-    ("MouthLeft", "MouthRight"): (0.9, 0.6),
-    "MouthFrown": (1.9, 0.3),
-    "MouthFunnel": (0.85, 0),
+    "CheekSquint": (1.2, 0),
+    "JawOpen": (0.8, 0.35),
+    ("JawLeft", "JawRight"): (0.35, 0.8),
+    ("MouthLeft", "MouthRight"): (0.8, 0.55),
+    "MouthFrown": (1.2, 0.3),
+    "MouthFunnel": (0.75, 0),
     "MouthLowerDown": (1, 0.15),
-    "MouthShrugLower": (1.35, 0),
+    "MouthPress": (0.8, 0),
     "MouthStretch": (1.25, 0),
-    "MouthUpperUp": (1, 0.25),
+    "MouthUpperUp": (1.1, 0.35),
     "": (1, 0),
 }
 _OF_NETWORK, _OF_SCORE = np.transpose(
@@ -29,7 +29,7 @@ _OF_NETWORK, _OF_SCORE = np.transpose(
 )
 _PUCKER = SLOT["MouthPucker"]
 _LIDS = [SLOT[f"EyeBlink{side}"] for side in SIDES]
-_NOISE = 0.05  # weights fade to 0 from about here down
+_NOISE = 0.08  # weights fade to 0 from about here down
 
 
 def finished(weights: Array, scores: Array) -> Array:

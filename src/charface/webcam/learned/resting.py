@@ -21,6 +21,7 @@ _CALMER = 0.08  # activity by which a frame must be calmer to count e times as m
 _MARGIN = 0.15  # above the rest's own, from which a frame does not count at all
 _SURE = 0.25, 0.5  # activities from which a guessed expression is taken off a frame, and fully
 _OTHER, _OTHER_AFTER_GAP = 6.0, 4.0  # distances between two people, in one person's deviations
+_CUT = 5.0  # the same, between two frames. It counts as a gap
 _GAP, _LATELY, _CONVINCED_AFTER = 0.5, 0.4, 1.0  # seconds
 
 
@@ -57,7 +58,7 @@ class Sitters:
         self._network, self.frames = network, 0
         self.rests: list[tuple[int, Rest]] = []  # each person's first frame, and their rest
         self._newcomer: tuple[int, float, Rest] | None = None  # with the time at which they came
-        self._known = self._lately = np.zeros(0)
+        self._known = self._lately = self._before = np.zeros(0)
         self._known_for, self._last, self._back_at = 0.0, -math.inf, -math.inf
 
     def forget(self) -> None:
@@ -70,6 +71,8 @@ class Sitters:
         if away := not 0 < step < _GAP:
             step = 1 / 30
         looks = at_rest @ self._network.identity
+        away |= len(self._before) > 0 and bool(np.linalg.norm(looks - self._before) > _CUT)
+        self._before = looks
         if not self._known_for:
             self.rests.append((self.frames, Rest(len(features))))
             self._known, self._newcomer, away = looks, None, True
