@@ -1,4 +1,4 @@
-"""The settings file: the pipeline's tuning, and what the daemon reads once, at its start."""
+"""The settings file: the pipeline's tuning, and what the daemon opens at its start."""
 
 import ipaddress
 import os
