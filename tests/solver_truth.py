@@ -22,6 +22,7 @@ from tests.webcam_truth import converted, opencv, write_video
 PUFF, SNEER = map(RECIPE.target.controls.index, ("CTRL_L_mouth_suckBlow.ty", "CTRL_L_nose.ty"))
 REAL_CLIPS = [f"grid_{name}.mpg" for name in ("bbaf2n", "lbax4n", "lrwp9a", "swiz3n")]
 REAL_CLIPS += ["single_face.mp4"]
+_SCORES = ["--face", "scores"]
 _HELD = 4  # frames for each still: MediaPipe aims by the frame before
 
 
@@ -119,9 +120,9 @@ class Trial(NamedTuple):
 
 def _both_ways(video, folder, rows, smoothing):
     take, profile = tracked(video, folder), folder / f"{video.stem}.toml"
-    assert tool("calibrate", take, "--neutral-only", "-o", profile).returncode == 0
+    assert tool("calibrate", take, "--neutral-only", *_SCORES, "-o", profile).returncode == 0
     flags = "--profile", profile, "--smoothing", smoothing
-    return (controls_of(converted(take, folder, *flags, *s))[rows] for s in ([], ["--solve"]))
+    return (controls_of(converted(take, folder, *flags, *s))[rows] for s in (_SCORES, ["--solve"]))
 
 
 def on_stills(face, folder):
@@ -175,5 +176,5 @@ def on_real_clip(name, folder):
     take = write_take(folder / "real.mcap", events)
     points = np.array([Landmarks.unpack(event.data).points() for event in events])
     points /= np.linalg.norm(points[:, 33] - points[:, 263], axis=1)[:, None, None]
-    flags = [], ["--solve", "--smoothing", "live"]
+    flags = _SCORES, ["--solve", "--smoothing", "live"]
     return RealClip(points, *(controls_of(converted(take, folder, *each)) for each in flags))

@@ -112,7 +112,10 @@ def _tracked(tracker: Tracker, pictures: Iterator[Any], job: Job) -> Iterator[tu
             ahead.append(picture)
             yield picture.image, picture.seconds
 
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
     return ((ahead.popleft(), face) for face in tracker.find_all(read(), min(cores, _MOST_CORES)))
 
 
