@@ -42,6 +42,8 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
         return 0
+    if arguments[:2] == ["charface", "daemon"]:
+        sys.exit(f"Did you mean: python run.py charface-daemon {' '.join(arguments[2:])}")
     if arguments[0] not in ("test", "python", "charface", "charface-daemon", *TOOLS):
         sys.exit(f"Did you mean: python run.py charface {' '.join(arguments)}")
     run = [get_uv(), "run", "--project", str(ROOT)]
@@ -51,7 +53,10 @@ def main(arguments: list[str]) -> int:
                 return status
         return 0
     if arguments[0].startswith("charface"):
-        run.append("--no-dev")
+        run += [
+            "--no-dev",
+            *["--quiet"] * (ROOT / ".venv").exists(),
+        ]  # the first run shows progress
     if os.name != "nt":
         os.execv(run[0], [*run, *arguments])
     # Ctrl-C reaches the whole console. Wait for the command to close its take.

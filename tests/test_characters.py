@@ -102,6 +102,7 @@ def spoken(**channels):
     ("channels", "loudest"),
     [
         ({"JawOpen": 0.5}, "aa"),
+        ({"JawOpen": 0.93, "MouthStretch": 0.74}, "aa"),  # as a real iPhone has it
         ({"JawOpen": 0.35, "MouthStretch": 0.6, "MouthSmile": 0.3}, "ee"),
         ({"JawOpen": 0.05, "MouthSmile": 0.8}, "ih"),
         ({"JawOpen": 0.3, "MouthFunnel": 0.6, "MouthPucker": 0.3}, "oh"),
@@ -177,3 +178,9 @@ def test_a_users_mapping_says_what_it_does(more, summary, fault):
     reply = plan(["Key 1"], mapping=json.dumps({"version": 2} | more), mapping_name="m.json").reply
     assert reply["summary"].startswith(summary)
     assert [fault in each for each in reply["faults"]] == [True] * bool(fault)
+
+
+def test_a_csv_with_a_models_name_is_not_passed_off_as_one(tmp_path):
+    take = data("paired/take2_iphone.csv")
+    assert "only a CSV" in tool("convert", take, "-o", tmp_path / "face.FBX").stderr
+    assert "only a CSV" not in tool("convert", take, "-o", tmp_path / "face.csv").stderr

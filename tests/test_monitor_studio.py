@@ -146,7 +146,7 @@ def test_a_phone_and_an_output_are_added_saved_and_removed(page, port):
             type_in(page, "The receiver's address and port", f"127.0.0.1:{number}")
             expect(page.locator("#toast.failed")).to_contain_text("where the daemon itself listens")
             place = f"127.0.0.1:{receiver.getsockname()[1]}"
-            type_in(page, "The receiver's address and port", place)
+            type_in(page, "The receiver's address and port", f"livelink://{place}")
             assert b"Face Cap" in receiver.recv(2000)
             expect(page.locator("#outputs")).to_contain_text(place)
             assert fits(page)
@@ -221,6 +221,8 @@ def test_a_dropped_character_performs(page, port, tmp_path):
         demo = positions(page)
         for name, content, words in (
             ("hero.fbx", b"Kaydara FBX Binary", "not a glb or VRM"),
+            ("names.json", b'{"names": []}', "not a glb or VRM"),
+            ("head.dna", b"DNA\0\2", "--dna"),
             ("cut.vrm", vrm.read_bytes()[:5000], "cut short"),
         ):
             drop(page, name, content)
@@ -244,8 +246,18 @@ def test_a_dropped_character_performs(page, port, tmp_path):
         _, table = downloaded(page, "CSV take_001.mcap, Ada")
         assert JAW not in table
         assert max(column[-1] for name, column in table.items() if "blink" in name.lower()) > 0.9
+        press(page, "Play take_001.mcap, Ada")
+        expect(page.locator("#player")).to_be_visible()
         press(page, "Put it away")
         wait_until(lambda: len(positions(page)) == len(demo))
+        expect(page.locator("#player")).to_be_visible()
+
+
+def test_a_dna_with_no_mesh_does_not_cost_the_daemon_its_page(monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")
+    with RunningDaemon("--monitor", "--dna", data("rig/full-size.dna")) as daemon:
+        wait_until(lambda: "The monitor is at" in daemon.output, 60)
+        assert "no mesh to show" in daemon.output
 
 
 def test_it_reconnects_after_the_keys_change(browser):

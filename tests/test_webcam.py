@@ -125,6 +125,14 @@ def test_a_browsers_uneven_video_loses_nothing_and_a_cut_one_says_so(clip, tmp_p
     assert "could be read" in tool("info", tmp_path / "a.avi").stdout
 
 
+def test_a_stored_profile_is_not_laid_on_a_video_in_silence(clip, tmp_path):
+    video = write_video(tmp_path / "a.avi", pictures(clip("grid_bbaf2n.mpg"))[:35])
+    convert = "convert", video, "-o", tmp_path / "a.csv", "--force"
+    assert "stored profile" not in tool(*convert).stderr
+    assert tool("calibrate", video, "--neutral-only").returncode == 0
+    assert "stored profile of 'Webcam'" in tool(*convert).stderr
+
+
 def test_it_keeps_to_one_person_when_a_second_enters(clip, tmp_path):
     calm, smiling = pictures(clip("grid_bbaf2n.mpg"))[0], pictures(clip("single_face.mp4"))[45]
     smiling, nobody = opencv().resize(smiling[:, 95:545], (360, 288)), np.full_like(calm, 90)

@@ -179,6 +179,8 @@ def _save(profile: Profile, path: Path, weak: list[str], advise: bool = True) ->
     print(f"Wrote {printable(str(path))}")
     if advise and path.absolute().parent == profile_folder().absolute():
         print(f"It applies to '{printable(profile.performer, 60)}' from the daemon's next start.")
+        if profile.source == "webcam":
+            print("It applies to videos too, whoever is in them. To undo, delete that file.")
     elif advise:
         print(f"Give it with --profile, or put it in {printable(str(profile_folder()))}")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from charface.cli.common import complain, new_app
+from charface.cli.common import complain, new_app, warn
 from charface.cli.reading import (
     INPUT_HELP,
     DnaOption,
@@ -34,6 +34,8 @@ from charface.targets.mapping import Mapping, load_mapping
 from charface.targets.metahuman import fit_mapping
 
 app = new_app()
+
+_NOT_TABLES = (".abc", ".blend", ".bvh", ".fbx", ".gif", ".glb", ".gltf", ".json", ".mp4", ".xlsx")
 
 InputArgument = Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)]
 Config = Annotated[
@@ -110,6 +112,8 @@ def convert(
         if isinstance(outcome, Written):
             rows = f"{outcome.rows} {'row' if outcome.rows == 1 else 'rows'}"
             print(f"Wrote {printable(str(outcome.path))}: {rows}")
+            if outcome.path.suffix.lower() in _NOT_TABLES:
+                warn(f"{outcome.path.name} is only a CSV. Bake in Blender and export, or 'render'.")
             if outcome.sound:
                 print(f"Wrote {printable(str(outcome.sound))}")
         else:

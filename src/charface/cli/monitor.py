@@ -53,7 +53,14 @@ def monitor(
     http = http or daemon.address.port + 2
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     logging.getLogger("waitress").setLevel(logging.ERROR)
-    pages = create_app(Monitor(daemon, HeadMesh(Rig.load(dna))), http)
+    try:
+        head = HeadMesh(Rig.load(dna))
+    except CharfaceError as error:
+        if not with_daemon:
+            raise
+        print(f"Warning: {printable(str(error))} The monitor shows the demo head.", file=sys.stderr)
+        head = HeadMesh(Rig.load())  # the daemon needs no mesh, and is running
+    pages = create_app(Monitor(daemon, head), http)
     try:
         # waitress' own socket would let a second monitor share the port, on Windows.
         listening = socket.create_server(("127.0.0.1", http))

@@ -158,7 +158,9 @@ def webcam_job(settings: Settings, model: Callable[[], Path]) -> Job | None:
     if not webcam.source:
         return None
     if webcam.is_file and not Path(webcam.source).is_file():
-        raise CharfaceError(f"{webcam.source!r} is not a camera's number, a URL or a video file")
+        raise CharfaceError(
+            f"There is no video file {webcam.source!r}. A camera is a number or URL"
+        )
     return Job(**dict(webcam), model=str(model()), live=True, dna=settings.dna)
 
 
@@ -188,9 +190,9 @@ def _refuse_feedback(senders: list[UdpOutput], ports: list[UdpInput]) -> None:
     for host, number in (each.address for each in senders):
         if is_ours(host, number):
             raise CharfaceError(
-                f"--output sends to port {number} of this machine, where the daemon itself "
+                f"An output sends to port {number} of this machine, where the daemon itself "
                 "listens. Give the receiver another port, or move the daemon's."
             )
     for host, number in (address for port in ports for address in port.phones):
         if is_ours(host, number):
-            raise CharfaceError(f"--input names {host}, this machine. Give the phone's address.")
+            raise CharfaceError(f"{host} is this machine. Give the phone's address.")

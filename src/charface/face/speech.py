@@ -10,6 +10,7 @@ from charface.geometry.arrays import Floats
 
 SPEECH = ("LipGap", "VisemeAA", "VisemeEE", "VisemeIH", "VisemeOH", "VisemeOU", "VisemePP")
 _WIDE_OPEN = 0.55  # the jaw, in a loud "ah"
+_EE_FADES = 0.35, 0.65  # the jaw, from and to
 _JAW, _SEAL = SLOT["JawOpen"], SLOT["LipsTogether"]
 # How far the lips are drawn apart, rounded, spread and pressed. A pucker rests above zero.
 _TRAITS = [
@@ -35,6 +36,7 @@ def speech(gained: Floats) -> Floats:
         1 - 4 * opened, 0
     )
     rounded, ajar = rounded * (1 - shut), np.minimum(2 * opened, 1)
-    spread = spread * (1 - shut - rounded)
+    # A dropped jaw stretches the corners too, but "ee" is said with the teeth close.
+    spread = spread * (1 - shut - rounded) * np.interp(gap, _EE_FADES, (1, 0))
     vowels = opened * (1 - shut - rounded - spread), spread * opened, spread * (1 - opened)
     return np.array([gap, *vowels, rounded * ajar, rounded * (1 - ajar), shut]).T

@@ -77,7 +77,7 @@ def listening_places(livelink: str, inputs: Iterable[str]) -> list[Place]:
             if (old.host, old.port) == (new.host, new.port):
                 raise CharfaceError(
                     f"UDP port {new.port} is in use: {old.source.label} and {new.source.label} "
-                    "are both given it. Each --input needs a port of its own."
+                    "are both given it. Each input needs a port of its own."
                 )
         else:
             places.append(new._replace(further=any(old.source is new.source for old in places)))
@@ -93,7 +93,7 @@ def _place(text: str) -> Place:
         return Place(source, url.host or EVERYWHERE, url.port or source.port)
     if not (url.host or url.options):
         raise CharfaceError(
-            f"{source.label} sends when it is asked, so --input needs the phone's address, which "
+            f"{source.label} sends when it is asked, so its input needs the phone's address, which "
             f"the app shows: {url.kind}://192.168.1.20"
         )
     try:

@@ -19,6 +19,7 @@ from charface.takes.reader import TakeReader
 from charface.takes.recordings import Recording
 from charface.takes.tables.table import Table
 from charface.webcam.estimate_offline import estimate_anew
+from charface.webcam.source import SOURCE as WEBCAM
 from charface.webcam.video import Video
 
 
@@ -88,6 +89,12 @@ class Timeline:
             rig = functools.cache(lambda: options.rig or Rig.load(options.dna))
             self._events = estimate_anew(read, self.engine.recipe, rig, self._warn, asked)
         self._unheeded: str | None = None
+        stored = isinstance(recording, Video) and not options.profile
+        if stored and own.profile_for(name := options.webcam.name, WEBCAM.name):
+            self._warn(
+                f"it is read with the stored profile of {name!r:.60}. If it shows someone else, "
+                "calibrate with -o FILE and give --profile FILE"
+            )
         self._by_name: dict[str, Track] = {}
         self.recorded = opening.time + opening.pre_roll if opening else 0  # the press of Record
         self._start = 0 if options.pre_roll else self.recorded

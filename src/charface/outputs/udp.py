@@ -35,9 +35,9 @@ class UdpOutput(Output):
         self._encode = functools.partial(row.encode, **chosen)
         if not (host and port):
             raise CharfaceError(
-                f"--output needs the receiver's host and port, as in {name}://127.0.0.1:11112"
+                f"An output needs the receiver's host and port, as in {name}://127.0.0.1:11112"
             )
-        self.address = resolve(host, "--output"), port
+        self.address = resolve(host, "an output"), port
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._problem: list[Problem] = []

@@ -40,7 +40,9 @@ class Figure:
     """Positions are in portrait heights from its middle: X left, Y up, Z front."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        if not content.lstrip().startswith((b"glTF", b"{")):
+        if content.startswith(b"DNA"):
+            raise CharfaceError(f"{name} is a DNA. To show it, start with --dna and its path.")
+        if not (content.startswith(b"glTF") or (b'"asset"' in content and b"{" in content[:99])):
             raise CharfaceError(f"{name} is not a glb or VRM file. Export it from Blender as one.")
         with reading(path := Path(name)):
             self._gltf = gltf = _Upload(content, path)

@@ -129,7 +129,9 @@ class WebcamInput(Input):
                 self._report(f"Webcam: {cause}. Trying again")
                 self._closing.wait(_RETRY_AFTER)
             else:
-                self._report(f"Webcam: {self._job.label} has ended")
+                self._report(
+                    f"Webcam: {self._job.label} has ended. Start again, or choose a camera"
+                )
                 return
 
     def _run_once(self) -> None:

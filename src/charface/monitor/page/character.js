@@ -2,7 +2,7 @@
 
 import { $, command, get, handler, setText, toast, upload } from "./common.js";
 import { headPainter } from "./head.js";
-import { goLive } from "./player.js";
+import { recasting } from "./player.js";
 
 const LARGEST = 200e6; // bytes, as the server has it
 let painter;
@@ -41,8 +41,7 @@ export function showCharacter({ mesh = wanted, character }) {
 async function cast(file) {
   if (file.size > LARGEST) throw new Error(`${file.name} is over the limit of 200 MB`);
   toast(`Reading ${file.name}`, { stay: true });
-  goLive();
-  const { warnings } = await (await upload("character", file)).json();
+  const { warnings } = await (await recasting(() => upload("character", file))).json();
   toast(warnings.length ? `${file.name}: only its head can turn, as none of its shape keys is known` : "", { failed: true });
 }
 
@@ -53,8 +52,7 @@ $("character-file").onchange = handler(async ({ target }) => {
   if (file) await cast(file);
 });
 $("dismiss-character").onclick = handler(async () => {
-  goLive();
-  await command("dismiss_character");
+  await recasting(() => command("dismiss_character"));
   $("choose-character").focus();
 });
 addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());

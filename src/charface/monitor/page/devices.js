@@ -70,6 +70,9 @@ export function showDevices(status) {
   choices($("listen"), settings.microphone, [["", "None"], ...(microphones.length ? [["default", "The system's default"]] : []), ...microphones]);
 }
 
+/** What was typed is an address and port, only a port, or the whole as the flags take it. */
+const urlOf = (kind, typed) => (typed.includes("://") ? typed : `${kind}://${/^\d+$/.test(typed) ? ":" : ""}${typed}`);
+
 const chosenApp = () => kinds.inputs.find((each) => each.name === $("app").value);
 
 function explainApp() {
@@ -91,14 +94,14 @@ export async function loadKinds() {
 
 $("app").onchange = explainApp;
 $("add-source").onsubmit = handler(async () => {
-  const [app, typed] = [chosenApp(), $("app-address").value.trim()];
-  await change({ inputs: [...settings.network.inputs, `${app.name}://${/^\d+$/.test(typed) ? ":" : ""}${typed}`] });
+  await change({ inputs: [...settings.network.inputs, urlOf(chosenApp().name, $("app-address").value.trim())] });
   $("app").value = "";
   explainApp();
   $("app").focus();
 });
 $("add-output").onsubmit = handler(async () => {
-  await change({ outputs: [...new Set(settings.network.outputs).add(`${$("output-kind").value}://${$("output-address").value.trim()}`)] });
+  const url = urlOf($("output-kind").value, $("output-address").value.trim());
+  await change({ outputs: [...new Set(settings.network.outputs).add(url)] });
   $("output-address").value = "";
 });
 $("webcam").onchange = handler(async ({ target: { value } }) => {

@@ -42,6 +42,17 @@ export function goLive() {
   $("player").hidden = true;
 }
 
+/** Changes who is on the stage. A take is mapped for one character, so it is then played anew. */
+export async function recasting(change) {
+  const before = playback;
+  goLive();
+  try {
+    return await change();
+  } finally {
+    if (before) await play(before.take, before.performer, before.mark);
+  }
+}
+
 function showMark({ good = false, note = "", trim = [0, 0] } = {}) {
   playback.trim = trim;
   $("good").checked = good;
