@@ -49,7 +49,8 @@ def test_after_minutes_of_silence_it_has_given_hints_and_works(caplog):
     caplog.set_level(logging.INFO)
     engine, layout = new_engine(), Layout(DEFAULT.target)
     port = {"source": "livelink", "addresses": ["192.0.2.7:11111"], "advice": "Add 192.0.2.7:11111"}
-    reporter = Reporter(engine, layout, lambda: [port], list, lambda _: None, lambda *_: None)
+    nothing = [lambda *_: None] * 3  # no take, no sound, and nobody to tell
+    reporter = Reporter(engine, layout, lambda: [port], list, *nothing)
     for second in range(600):
         reporter.tend(clock() + second * SECOND)
     (hint,) = caplog.messages

@@ -175,9 +175,10 @@ def test_a_take_and_a_profile_say_what_made_them(clip, tmp_path):
         f"Tracker: direct, model {model.SHA256[:8]}. Estimator: scores" in tool("info", take).stdout
     )
     assert "model not recorded. Estimator: solver" in tool("info", GOLDEN / "solved.mcap").stdout
-    tool("calibrate", take, "-o", tmp_path / "a.toml")
-    made_by = {"tracker": "direct", "model": model.SHA256, "estimator": "learned"}
-    assert load_profile(tmp_path / "a.toml").made_by == made_by
+    for source, estimator in ((take, "scores"), (clip("grid_bbaf2n.mpg"), "learned")):
+        tool("calibrate", source, "-o", profile := tmp_path / f"{estimator}.toml")
+        made_by = {"tracker": "direct", "model": model.SHA256, "estimator": estimator}
+        assert load_profile(profile).made_by == made_by
 
 
 def test_a_bake_names_a_videos_performer_as_convert_does(clip, tmp_path):

@@ -109,8 +109,9 @@ def test_each_camera_has_a_number_that_opens_it_alone(monkeypatch):
     import cv2
     import cv2_enumerate_cameras as library
 
+    from charface.errors import CannotOpen
     from charface.webcam.camera import Camera
-    from charface.webcam.job import CannotOpen, Job
+    from charface.webcam.job import Job
 
     names = {cv2.CAP_MSMF: ["Logitech"], cv2.CAP_DSHOW: ["OBS Virtual Camera", "Logitech"]}
     monkeypatch.setattr(library, "supported_backends", tuple(names))
