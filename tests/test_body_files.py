@@ -228,3 +228,19 @@ def test_an_npz_in_its_own_axes_and_unit_dances_upright_and_in_metres(tmp_path):
     doll = dolls.save_doll(tmp_path / "a.npz", True, **lying)
     body("animate", doll, tmp_path / "a.bvh", "-o", tmp_path / "a.glb")
     assert trimesh.load(tmp_path / "a.glb").bounds[:, 1] == pytest.approx((0, 1.765), abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "said"), [("a.gltf", "not beside it"), ("a.txt", "no such file")])
+def test_a_file_that_names_an_impossible_one_is_blamed(tmp_path, name, said):
+    impossible = "é" * 300
+    gltf = {
+        "asset": {"version": "2.0"},
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}],
+        "bufferViews": [{"buffer": 0, "byteLength": 36}],
+        "buffers": [{"uri": impossible, "byteLength": 36}],
+    }
+    text, output = (json.dumps(gltf), "out.glb") if "gltf" in name else (impossible, "out")
+    (tmp_path / name).write_text(text, "utf-8")
+    assert said in tool("body", "rig", tmp_path / name, "-o", tmp_path / output).stderr

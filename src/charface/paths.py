@@ -23,6 +23,11 @@ def shipped(name: str) -> Path:
     return (in_wheel if in_wheel.is_dir() else package.parents[1]) / name
 
 
+def names_a_file(path: Path | str) -> bool:
+    """For a name that came from a file or a client: `Path.is_file` raises if it is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def nearest_existing(path: Path) -> Path:
     """`path`, or the folder in which it would be made. If its drive is missing, that drive."""
     places = (path, *path.parents)

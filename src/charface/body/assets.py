@@ -11,6 +11,7 @@ from charface.body.npz import numbers, read_arrays
 from charface.body.posture import skeleton_of
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Floats, Indices
+from charface.paths import names_a_file
 
 
 class Asset(NamedTuple):
@@ -97,7 +98,7 @@ def _locate(name: str, source: Path) -> Path:
         raise CharfaceError(f"{source} is not a list of files in UTF-8. Save it so.")
     # The contest's lists lie in data/, and their lines may or may not start with it.
     for folder in (source.parent, source.absolute().parent.parent, Path()):
-        if (folder / name).is_file():
+        if names_a_file(folder / name):
             return folder / name
     raise CharfaceError(f"{source} names {name[:200]!r}, but there is no such file.")
 

@@ -19,6 +19,7 @@ from charface.errors import CharfaceError
 from charface.inputs.places import Place, split_url
 from charface.inputs.udp import UdpInput, local_addresses, resolve
 from charface.outputs.udp import UdpOutput
+from charface.paths import names_a_file
 from charface.settings import NetworkSettings, Settings
 from charface.sound.blocks import Block
 from charface.sound.microphone import Microphone
@@ -157,7 +158,7 @@ def webcam_job(settings: Settings, model: Callable[[], Path]) -> Job | None:
     webcam = settings.webcam
     if not webcam.source:
         return None
-    if webcam.is_file and not Path(webcam.source).is_file():
+    if webcam.is_file and not names_a_file(webcam.source):
         raise CharfaceError(
             f"There is no video file {webcam.source!r}. A camera is a number or URL"
         )

@@ -67,6 +67,6 @@ def _beside(recording: Path) -> Path:
 
 
 def _read(path: Path) -> Mark:
-    document = read_json(path) if path.is_file() else {}
+    document = read_json(path) if paths.names_a_file(path) else {}
     require_version(document, MARK_VERSION, path)
     return validate(Mark, document, path)

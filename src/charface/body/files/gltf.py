@@ -23,6 +23,7 @@ from charface.body.shape import MOST_TRIANGLES
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Floats
 from charface.geometry.skeleton import with_ancestors
+from charface.paths import names_a_file
 
 Json = dict[str, Any]
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
@@ -92,7 +93,7 @@ class Gltf:
         if uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2])
         relative = Path(unquote(uri).replace("\\", "/"))
-        if relative.anchor or not (self.path.parent / relative).is_file():
+        if relative.anchor or not names_a_file(self.path.parent / relative):
             raise CharfaceError(
                 f"{self.path} needs {unquote(uri)[:200]!r}, which is not beside it."
             )
