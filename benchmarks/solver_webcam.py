@@ -91,8 +91,9 @@ def main(folder):
             most=1,
         )
         ours, theirs = clip.lip_gaps(clip.solved), clip.lip_gaps(clip.scores)
-        note = f"worst of {len(ours)}: {ours.max():.1f}, and by the scores {theirs.max():.1f}"
-        report("  gap while the real lips meet, mean", ours.mean(), "mm", note=note)
+        if len(ours):
+            note = f"worst of {len(ours)}: {ours.max():.1f}, and by the scores {theirs.max():.1f}"
+            report("  gap while the real lips meet, mean", ours.mean(), "mm", note=note)
         if sys.argv[1:]:
             side_by_side(name, clip, Path(sys.argv[1]))
     speed()

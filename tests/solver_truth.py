@@ -167,7 +167,8 @@ class RealClip(NamedTuple):
         model, landmarks = demo_head()
         met = np.linalg.norm(self.points[:, 13] - self.points[:, 14], axis=1) < 0.012
         poses = (dict(zip(RECIPE.target.controls, row, strict=True)) for row in controls[met])
-        moves = np.array([landmarks(model.rig.gui_of(pose)) - model.neutral for pose in poses])
+        moves = [landmarks(model.rig.gui_of(pose)) - model.neutral for pose in poses]
+        moves = np.reshape(moves, (-1, *model.neutral.shape))  # in some clips they never meet
         return np.maximum(10 * (moves[:, 13, 1] - moves[:, 14, 1]), 0)
 
 

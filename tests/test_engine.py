@@ -229,7 +229,7 @@ def test_a_snapshot_carries_on_exactly(cut):
     events = arrivals(packets[:100]) + arrivals(packets[140:], 140)
     first, second, shift = new_engine(), new_engine(), 12345 * SECOND
     run(first, events[:cut])
-    _, *stored = msgpack.unpackb(msgpack.packb(first.snapshot(events[cut].time)))
+    _, *stored = msgpack.unpackb(msgpack.packb(first.snapshot(events[cut].time), default=list))
     second.apply(Restore(events[cut].time + shift, *stored))
     later = [event._replace(time=event.time + shift) for event in events[cut:]]
     assert fingerprint(run(second, later)) == fingerprint(run(first, events[cut:]))

@@ -178,9 +178,9 @@ def _load(schema: type[State], stored: object) -> dict[str, Any]:
 
 
 def _plain(value: object) -> object:
-    """A copy of `value` that msgpack can hold, and that later frames will not change."""
+    """A copy of `value` that later frames will not change, for msgpack with `default=list`."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(value, dict):
-        return list(value.items())
+        return value.copy().items()  # few snapshots are ever packed, and pairs are dear to make
     return list(value) if isinstance(value, list) else value

@@ -86,7 +86,7 @@ def pack_note(note: Opening | Retune | Recentre | Restore, recipes: RecipeWriter
         fields = {"kind": "recentre", "origin": note.origin, "performer": note.performer}
     else:
         fields = {"kind": "restore"} | stored(note)
-    return bytes(msgpack.packb({"version": TAKE_VERSION} | fields))
+    return bytes(msgpack.packb({"version": TAKE_VERSION} | fields, default=list))
 
 
 def unpack_note(time: int, document: Document, recipes: RecipeReader) -> Opening | Event | None:
