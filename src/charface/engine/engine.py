@@ -5,6 +5,7 @@ from collections import Counter
 from charface.engine import state
 from charface.engine.events import (
     NEVER,
+    SECOND,
     Event,
     Packet,
     Recentre,
@@ -21,6 +22,8 @@ from charface.face.observation import BadPacket
 from charface.face.source import Sources, likely_sources
 
 LOST_STATE = "state"  # the cause of a complaint that is about no packet
+# Finding a reason costs more than dropping the packet, so in a flood it is done only now and then.
+_FLOOD, _REWORD_EVERY = 1000, SECOND // 10
 
 
 class Engine:
@@ -79,6 +82,9 @@ class Engine:
         """Count a packet that cannot be used, and keep the reason."""
         self.dropped[fault.cause] += 1
         self.refused = packet
+        last = self.complaints.get(fault.cause) if self.dropped[fault.cause] > _FLOOD else None
+        if last and 0 <= packet.time - last[0] < _REWORD_EVERY:
+            return
         reason = f"Dropping a packet from {shown_sender(packet.origin, packet.sender)}: {fault}"
         likely = likely_sources(self._sources, packet.data) if fault.cause == "junk" else []
         if likely and packet.source not in (source.name for source in likely):

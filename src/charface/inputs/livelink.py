@@ -31,6 +31,8 @@ def decode(data: bytes) -> Observation:
                 "animator",
                 "the app is in MetaHuman Animator mode: set Capture Mode to ARKit in its settings",
             ) from None
+        if fault.cause in ("junk", "version"):
+            raise
         try:
             # PyLiveLinkFace and its copies give a name's length in characters, not bytes.
             return _decode(data, in_characters=True)
