@@ -33,7 +33,7 @@ WINE = {key: value for key, value in os.environ.items() if not key.startswith(_N
     "CHARFACE_UNDER_WINE": "1",
 }
 
-# Wine cannot send Ctrl-Break, so tests/support.py makes a file instead, and this waits for it.
+# Wine cannot send Ctrl-Break, so the tests make a file instead, and this waits for it.
 _BREAK_BY_FILE = """\
 import os, signal, threading, time
 
@@ -102,7 +102,7 @@ def set_up() -> None:
     windows = ["--python-platform=windows", "--python-version=3.11", f"--target={PACKAGES}"]
     host(uv, "pip", "install", "-q", *windows, "-r", project, "--group", f"{project}:dev")
     (PACKAGES / "break_by_file.py").write_text(_BREAK_BY_FILE)
-    (PACKAGES / "sitecustomize.py").write_text("import break_by_file\n")
+    (PACKAGES / "break_by_file.pth").write_text("import break_by_file\n")
     host(uv, "build", "-q", "--wheel", "--clear", "-o", HOME / "dist", ROOT)
     # Only a pip that runs on Windows makes the programs' .exe launchers.
     install = ["-m", "pip", "install", "-q", "--no-index", "--no-deps", "--force-reinstall"]
