@@ -19,9 +19,9 @@ from charface.geometry.skinning import Skinning
 class RigScores(NamedTuple):
     """A rig's mean errors against the ground truth."""
 
-    j2j: float  # from each joint to the nearest of the other rig, both ways
+    j2j: float  # from each joint to the nearest of the other rig, both ways; the contest halves it
     by_name: float  # from each joint to its namesake
-    skin_l1: float
+    skin_l1: float  # between each of the vertices x joints weights
     vertex: float  # between the meshes, as both rigs take the same poses
     normalisation: float  # from each vertex's sum of weights to 1
 

@@ -1,4 +1,9 @@
-"""Fits the map from a webcam's scores to what a phone read of the same face."""
+"""Fits the map from a webcam's scores to what a phone read of the same face.
+
+It is a ridge regression from the scores and their square roots to the phone's channels, in the
+webcam's own sides. The error that is reported is five-fold cross-validated, so expressions that
+the recordings never showed do less well.
+"""
 
 import contextlib
 import tempfile

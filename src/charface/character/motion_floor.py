@@ -2,6 +2,10 @@
 
 The skeleton and the format say where it can be. A clip only chooses among those places, so a jump,
 a fall or a flight keeps its height, however little of the clip is on the ground.
+
+A skeleton that stands at rest has its floor under those soles. One that rests with its hips at the
+origin, as most BVH do, has it at zero, or under the resting soles if the clip stands there. Planted
+feet near either correct a capture's offset. A clip that goes well below has it at its lowest point.
 """
 
 from collections.abc import Sequence

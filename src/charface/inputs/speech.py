@@ -1,4 +1,15 @@
-"""Lip sync as a source. Its packets hold the network's output, so a take needs no weights."""
+"""Lip sync as a source. Its packets hold the network's output, so a take needs no weights.
+
+A take stores a packet 50 times a second, so later weights change no take, while the settings apply
+when it is read. Its data is a msgpack map:
+
+version, subject  1; the performer's name while they have no face
+stamp, age        the moment that it shows, in seconds: by the sound card's clock, and before the
+                  packet's own time
+articulation      from 0 to 1: speech, opening, rounding, spread, closure, labiodental, sibilant
+stress            from 0 to 1, of a stressed syllable that has just peaked
+weights           the SHA-256 of the network's weights
+"""
 
 import contextlib
 from typing import Annotated, Literal
@@ -17,7 +28,7 @@ _Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Row(Model, extra="ignore"):
-    """A packet. docs/reference/protocol.md is the specification."""
+    """A packet's data."""
 
     version: Literal[1] = 1
     subject: str

@@ -2,6 +2,15 @@
 
 The rule and its words are those of `engine/clock.py`. A *run* is a series of packets whose stamps
 ticked. Within a run the stamps give the spacing, and its floor places it among the arrivals.
+
+What happened                        The poses go by
+Stalls, bursts, loss or reordering   The stamps' spacing
+The clock wraps, jumps or pauses     That spacing, with the gap from the arrivals
+It runs fast or slow                 The arrivals, unless the sender plays ahead
+There is no steady clock             The arrivals, with a burst spread over the silence before it
+A backlog at an end, or one burst    The stamps
+
+All but the first are reported.
 """
 
 from collections.abc import Iterator

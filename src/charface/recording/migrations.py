@@ -2,6 +2,13 @@
 
 A note is a message on a take's `events` channel. `upgrade_note` runs before a note is validated,
 and `upgrade_states` once its recipe is known. Each step names the revisions that it reads.
+
+Revisions  Differences
+1 to 6     A `recipe` has no `tuning.lip_sync`, `tuning.body` or `tuning.vmc_body`: they are off
+1 to 5     It has no `tuning.face`: that is "solver" if `solve.enabled` is true, and else "scores"
+2 to 5     The opening also has a `change`, to lay over its `recipe`
+1          `performers` stands for `states`, and a `retune` note with a whole `recipe` for `change`.
+           Channels have no `origin`
 """
 
 from collections.abc import Iterable

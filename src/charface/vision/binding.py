@@ -22,7 +22,11 @@ _SHIPPED = DEMO_HEAD.with_suffix(".binding.npz")
 
 
 class Binding(NamedTuple):
-    """One head's landmarks and their motion, in DNA units. See docs/reference/protocol.md."""
+    """One head's landmarks and their motion, in DNA units. Its file has an array for each field.
+
+    A row of 1434 is x, y, z for each landmark. `responses` has each GUI axis's negative half first.
+    The rows of `drift` are for x, y, z, xx, yy and xy of a rotation's axis times its sine.
+    """
 
     dna: str  # its SHA-256
     mesh: int

@@ -1,7 +1,19 @@
-"""The webcam's body as a source. docs/reference/protocol.md specifies its packets.
+"""The webcam's body as a source.
 
 A packet holds the raw landmarks, so that a take can be solved again with no video, and the
 skeleton that was fitted live, so that it keeps its streamed numbers when the fit changes.
+
+Its data is a msgpack map of up to 16 kB, whose arrays are little-endian float32:
+
+version, mode       1; "upper" or "full"
+performer, seconds  as in the webcam's packet for the same frame, which arrives earlier
+skipped             the webcam's packets since the last one, for which the body had no time
+landmarks           nil, or the bytes of a msgpack map: `version` 1, `width`, `height`, `pose` and
+                    `hands`. The pose is nil, or 33 x 6: x and y in pixels, visibility, and metres
+                    from the mid-hip with x right, y down, z away. The hands are left and right,
+                    each nil, or 21 x 3 in pixels
+skeleton            nil, or 263 numbers, as for a bake in docs/reference/protocol.md
+models              a SHA-256 over those of the networks
 """
 
 import contextlib
