@@ -1,6 +1,6 @@
-"""Renders views of the example's character in Blender, for manual_pictures.py.
+"""Renders views of the example's character in Blender, for the manual's pictures.
 
-PYTHON_WITH_BPY -m scripts.render_views FOLDER FILE.glb:FRAME:whole|face...
+PYTHON_WITH_BPY -m scripts.render_views FOLDER FILE.glb:FRAME:whole|side|upper|face...
 
 The files are in FOLDER, which gets view_0.png and so on.
 """
@@ -13,7 +13,8 @@ import bpy
 from mathutils import Vector
 
 SUNS = (((55, 0, 30), 2.6), ((70, 0, -60), 0.6), ((60, 0, 160), 2.0))  # degrees, and strength
-FRAMINGS = {"whole": (4.6, 20), "face": (1.1, 18)}  # metres away, and degrees from the front
+# Metres away, and degrees from the front.
+FRAMINGS = {"whole": (4.6, 20), "side": (4.6, 60), "upper": (2.4, 0), "face": (1.1, 18)}
 
 
 def set_stage(path: Path) -> None:
@@ -45,7 +46,7 @@ def aim_camera(framing: str) -> None:
     if framing == "face":
         target = place + Vector((-0.03, 0.06, -0.04))
     else:
-        target = Vector((0, place.y + 0.12, 0.9))
+        target = Vector((0, place.y + 0.12, 1.33 if framing == "upper" else 0.9))
     distance, degrees = FRAMINGS[framing]
     away = Vector((math.sin(math.radians(degrees)), -math.cos(math.radians(degrees)), 0.04))
     scene.camera.location = target + distance * away
@@ -54,9 +55,12 @@ def aim_camera(framing: str) -> None:
 
 def main(folder: Path, views: list[str]) -> None:
     """Render each view."""
+    staged = None
     for number, view in enumerate(views):
         name, frame, framing = view.split(":")
-        set_stage(folder / name)
+        if name != staged:
+            set_stage(folder / name)
+            staged = name
         bpy.context.scene.frame_set(int(frame))
         aim_camera(framing)
         bpy.context.scene.render.filepath = str(folder / f"view_{number}.png")
