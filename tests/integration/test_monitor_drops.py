@@ -1,5 +1,6 @@
 """The monitor's routes for a dropped mesh and for downloads, with real workers and no browser."""
 
+import re
 import tempfile
 import wave
 
@@ -9,19 +10,25 @@ from charface.engine.events import Packet
 from charface.formats.characters import read_character
 from charface.formats.gltf import Gltf
 from charface.monitor.app import Monitor, create_app
+from charface.monitor.job_messages import Bake
+from charface.monitor.job_tasks import run_task
 from charface.render.head import HeadMesh
 from charface.rig import Rig
+from charface.shot.progress import Progress
 from charface.util import paths
 from charface.wire.connection import Connection
 from tests.support import (
+    JAW,
     JAW_OPEN,
     RunningDaemon,
     apps,
     free_port,
+    read_columns,
     validator,
     wait_until,
     write_app_csv,
 )
+from tests.support.browsing import held_workers
 from tests.support.bvh_files import read_bvh
 from tests.support.performing import at, write_take
 from tests.support.sound_files import bursts, write_media
@@ -61,24 +68,35 @@ def finished(client, started, folder):
         (folder / name).write_bytes(reply.data)
     said = " ".join([*shown.get("notes", ()), *shown.get("warnings", ())])
     assert str(folder) not in said
+    assert not re.search(r"--[a-z]|['`]charface |://", said)
     return shown
 
 
-def test_a_mesh_of_another_format_is_shown_and_its_rigging_can_be_cancelled(scratch):
+def test_a_mesh_of_another_format_is_shown_and_its_rigging_can_be_cancelled(scratch, tmp_path):
     client = client_of(f"127.0.0.1:{free_port()}")
     reply = client.post("/api/character?name=my.hero.obj", data=TRIANGLE)
-    assert "'skin.mtl' was not found" in reply.json["warnings"][0]
+    assert "'skin.mtl' did not come with it" in reply.json["warnings"][0]
     state = client.get("/api/state").json
-    assert state["character"]["name"] == "my.hero.obj"
+    assert state["character"] == {"name": "my.hero.obj", "summary": ""}  # the offer says the rest
     assert (state["face"]["bare"], state["face"]["state"]) == (True, "offered")
 
-    client.post("/api/do/rig", json={})
-    client.post("/api/do/cancel_rig", json={})
+    with held_workers(tmp_path):  # or it might be over before it is cancelled
+        client.post("/api/do/rig", json={})
+        assert client.get("/api/state").json["face"]["state"] == "running"
+        client.post("/api/do/cancel_rig", json={})
     assert client.get("/api/state").json["face"]["state"] == "offered"
 
     refused = client.post("/api/character?name=cut.obj", data=b"v 0 0 0\n")
     assert refused.json["error"].startswith("cut.obj is empty, cut short")
     assert client.get("/api/state").json["character"]["name"] == "my.hero.obj"
+
+
+def test_a_dropped_recording_tells_how_far_it_has_been_read(tmp_path):
+    write_app_csv(tmp_path / "line.csv", [{JAW_OPEN: 0.4}] * 61)
+    task = Bake("line.csv", "out.csv", None, 30, {"gains": {"jaw": 2}})
+    run_task(task, tmp_path, progress := Progress())
+    assert (progress.step, progress.fraction() > 0.5) == ("Reading", True)
+    assert read_columns(tmp_path / "out.csv")[JAW] == pytest.approx([0.8] * 31, abs=0.01)
 
 
 def test_recordings_download_as_shots_and_motions(scratch, tmp_path):

@@ -77,7 +77,7 @@ def test_what_is_typed_while_another_take_loads_stays_with_its_own(page, daemon,
     with holding(page, "play"):
         page.get_by_role("button", name="Play b.csv").click()
         page.get_by_role("button", name="Back to live").click()
-    expect(page.locator("#toast")).to_be_hidden()
+    expect(page.locator("#loading")).to_be_hidden()
     expect(page.locator("#player")).to_be_hidden()
 
 

@@ -1,16 +1,35 @@
 """The monitor's page as an artist meets it: its layout, its tuning and its messages."""
 
+import contextlib
 import re
 import socket
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from charface.client import Client
 from charface.errors import CharfaceError
 from charface.wire.connection import Connection
-from tests.support import JAW_OPEN, PATIENCE, RunningDaemon, data, free_port, packet, write_app_csv
-from tests.support.browsing import LAPTOP, TABLET, sending, snap, stop_drawing, until
+from tests.support import (
+    JAW_OPEN,
+    PATIENCE,
+    RunningDaemon,
+    data,
+    free_port,
+    packet,
+    wait_until,
+    write_app_csv,
+)
+from tests.support.browsing import (
+    LAPTOP,
+    TABLET,
+    held_workers,
+    running_monitor,
+    sending,
+    snap,
+    stop_drawing,
+)
 
 COMMAND_LINE_WORDS = re.compile(r"--[a-z]|\w://")
 
@@ -67,6 +86,68 @@ def test_the_character_is_largest_and_panels_open_beside_it(browser, port, tmp_p
                 expect(page.locator("#absent")).to_contain_text("Nobody is performing")
                 expect(page.locator("#devices")).to_be_visible()
                 expect(page.locator("#steps")).to_be_hidden()
+
+
+def test_a_tablet_shows_four_takes_and_no_message_covers_a_button(browser, port, tmp_path):
+    covered = """() => {
+        const toast = document.getElementById("toast").getBoundingClientRect();
+        return [...document.querySelectorAll("button, input, select")].filter((control) => {
+            const { left, right, top, bottom } = control.getBoundingClientRect();
+            const across = left < toast.right && right > toast.left;
+            return across && top < toast.bottom && bottom > toast.top;
+        }).map((control) => control.outerHTML);
+    }"""
+    (tmp_path / "takes").mkdir()
+    for number in range(4):
+        write_app_csv(tmp_path / f"takes/take_{number}.csv", [{}] * 7)
+    with RunningDaemon(port=port, cwd=tmp_path):
+        for size in (LAPTOP, TABLET):
+            with browser.new_page(viewport=size, has_touch=size is TABLET) as page:
+                stop_drawing(page).goto(f"http://127.0.0.1:{port + 2}/")
+                expect(page.locator("#takes .play")).to_have_count(4, timeout=120_000)
+                expect(page.locator("#takes li").last).to_be_in_viewport(ratio=0.95)
+                button(page, "Tuning").click()
+                say = "async (text) => (await import('./common.js')).toast(text, { stay: true })"
+                page.evaluate(say, "A long message. " * 12)
+                assert page.evaluate(covered) == []
+
+
+def test_a_dropped_video_shows_progress_and_cancel_ends_its_worker(browser, tmp_path):
+    port, video = free_port(), {"name": "clip.mp4", "mimeType": "video/mp4", "buffer": b"unread"}
+
+    def workers():
+        children = psutil.Process(monitor.pid).children(recursive=True)
+        with contextlib.suppress(psutil.Error):
+            return sum("job_worker" in str(each.cmdline()) for each in children)
+
+    with (
+        held_workers(tmp_path),
+        running_monitor(port) as monitor,
+        RunningDaemon(port=port, cwd=tmp_path),
+        browser.new_page() as page,
+    ):
+        stop_drawing(page).goto(f"http://127.0.0.1:{port + 2}/")
+        expect(page.locator("#disk")).to_contain_text("free")
+        page.locator("#sound-file").set_input_files(video)
+        expect(page.get_by_role("progressbar", name="Opening clip.mp4")).to_be_visible()
+        wait_until(workers)
+        page.locator("#cancel-loading").press("Enter")
+        wait_until(lambda: workers() == 0)
+        expect(button(page, "Play clip.mp4")).to_be_visible()
+        expect(page.locator("#head")).to_be_focused()
+        for selector in ("#loading", "#player", "#toast"):
+            expect(page.locator(selector)).to_be_hidden()
+
+
+def test_a_daemon_that_stalls_is_awaited(page, port, tmp_path):
+    with RunningDaemon(port=port, cwd=tmp_path) as daemon:
+        expect(page.locator("#disk")).to_contain_text("free")
+        with daemon.paused():
+            button(page, "Save").press("Enter")
+            expect(page.locator("#link")).to_have_text("Waiting for the daemon")
+            page.wait_for_timeout(2500)  # past the 3 s that other clients give it
+        expect(page.locator("#toast")).to_contain_text("Saved to")
+        expect(page.locator("#link")).to_have_text("Daemon connected")
 
 
 def test_changed_gains_are_marked_and_reset_and_unsaved_changes_show(page, port, tmp_path):
@@ -166,44 +247,33 @@ def test_escape_cancels_a_calibration_after_a_click_and_a_leaver_is_named(page, 
 
 
 def test_an_ended_video_plays_again_and_no_camera_leaves_no_picture(page, port, monkeypatch):
+    def plays_again():
+        """It lasts 3 s, which a stalled browser can miss. Then it is played once more."""
+        page.locator("#play-again").evaluate("(button) => button.hidden || button.click()")
+        return picture.is_visible()
+
+    def keep_the_picture(route):
+        kept.update(route.fetch().json())
+        route.fulfill(json=kept)
+
     monkeypatch.setenv("CHARFACE_MODEL", str(data("webcam/face_landmarker.task")))
-    with (
-        RunningDaemon("--webcam", data("webcam/video/grid_bbaf2n.mpg"), port=port) as daemon,
-        Client(daemon.address, PATIENCE) as client,
-    ):
-
-        def packets():
-            return sum(one["packets"] for one in client.status()["performers"])
-
+    picture, kept = page.locator("#camera"), {}
+    with RunningDaemon("--webcam", data("webcam/video/grid_bbaf2n.mpg"), port=port) as daemon:
         expect(page.locator("#absent")).to_have_text("grid_bbaf2n.mpg has ended.", timeout=90_000)
         expect(page.locator("#problems")).not_to_contain_text("has ended")
+        expect(picture).to_be_hidden()
         snap(page, "ended")
-        before = packets()
-        button(page, "Play again").press("Enter")
-        until(page, lambda: packets() not in (0, before))
-        expect(page.locator("#camera")).to_be_visible()
+        page.route("**/api/picture?*", keep_the_picture)  # so that only the page can remove it
+        wait_until(plays_again, 90)
 
         page.locator("#webcam").select_option("")
-        expect(page.locator("#camera")).to_be_hidden(timeout=15_000)  # the performer stays 30 s
+        expect(picture).to_be_hidden()
+        page.unroute_all(behavior="wait")
         expect(button(page, "Play again")).to_be_hidden()
         with pytest.raises(CharfaceError, match="no video to play again"):
             Connection(daemon.address, PATIENCE).request("devices", play_again=True)
 
 
-def test_a_jobs_report_is_in_the_pages_words_and_leaves_the_takes_in_view(page):
-    report = {
-        "It stands idle. --motion takes walk, talk, a file, or none.": "It stands idle.",
-        "a.mcap: it was solved live: give --solve": "a.mcap: it was solved live.",
-        "a.mcap: it has no face: --face picks another": "a.mcap: it has no face.",
-        "A base is left out. To keep it, use `charface body rig`.": "A base is left out.",
-        "For just its marked trim, give --start 1.5": "",
-        "my--hero.obj is 1.8 m tall.": "my--hero.obj is 1.8 m tall.",
-        "The material file 'a.mtl' was not found": "Its material file 'a.mtl' did not come with it",
-    }
-    show = """async (notes) => {
-        (await import("./jobs.js")).showJob("export", { state: "done", notes }, "Done");
-        Object.assign(document.getElementById("export"), { hidden: false }).style.height = "600px";
-    }"""
-    page.evaluate(show, list(report))
-    expect(page.locator("#export-report li")).to_have_text(list(filter(None, report.values())))
+def test_a_long_report_leaves_the_takes_in_view(page):
+    page.locator("#export").evaluate("(box) => { box.hidden = false; box.style.height = '600px' }")
     expect(page.locator("#takes-panel")).to_be_in_viewport(ratio=0.99)

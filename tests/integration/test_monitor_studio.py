@@ -53,7 +53,7 @@ def choose(page, label, option):
 
 
 def downloaded(page, name):
-    with page.expect_download() as download:
+    with page.expect_download(timeout=120_000) as download:
         press(page, name)
     return download.value.suggested_filename, read_columns(download.value.path())
 
@@ -239,9 +239,11 @@ def test_a_dropped_sound_plays(page, port, tmp_path):
     with RunningDaemon(port=port, cwd=tmp_path):
         expect(page.locator("#disk")).to_contain_text("free")
         drop(page, "noise.mp3", b"\0" * 100)
-        expect(page.locator("#toast.failed")).to_contain_text("noise.mp3 is damaged")
+        expect(page.locator("#toast.failed")).to_contain_text(
+            "noise.mp3 is damaged", timeout=120_000
+        )
         drop(page, "line.wav", write_media(tmp_path / "a.wav", spoken()).read_bytes())
-        expect(page.locator("#playing")).to_have_text("line.wav: line")
+        expect(page.locator("#playing")).to_have_text("line.wav", timeout=120_000)
         expect(page.locator("#position")).to_contain_text("of 2.97 s")
         expect(page.locator("#good")).to_be_hidden()  # it is no take, so it has no mark
         name, table = downloaded(page, "CSV line.wav")

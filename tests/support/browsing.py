@@ -98,6 +98,23 @@ def holding(page, op):
         route.continue_()
 
 
+_HELD_WORKER = """
+import sys, time
+
+if "job_worker" in str(sys.orig_argv):
+    time.sleep(360)
+"""
+
+
+@contextlib.contextmanager
+def held_workers(folder):
+    """The page's workers do nothing until killed, if they or their monitor start in this block."""
+    (folder / "sitecustomize.py").write_text(_HELD_WORKER)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), os.pathsep)
+        yield
+
+
 @contextlib.contextmanager
 def sending(send):
     """Calls `send(frame)` at 60 Hz."""

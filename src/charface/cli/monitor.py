@@ -24,6 +24,7 @@ from charface.wire.messages import DEFAULT_PORT
 
 app = new_app()
 
+_TIMEOUT, _PATIENCE = 1.5, 30  # seconds: a stopped daemon shows soon, and a busy one is awaited
 _VERDICT_COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 
 
@@ -44,7 +45,7 @@ def monitor(
     if with_daemon:  # it holds our standard input open for as long as it lives
         lifeline = workers.take_stdin()
         threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
-    daemon = Connection(address(port, connect))
+    daemon = Connection(address(port, connect), _TIMEOUT, _PATIENCE)
     http = http or daemon.address.port + 2
     try:
         head = HeadMesh(Rig.load(dna))

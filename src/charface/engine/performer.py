@@ -129,8 +129,8 @@ class Performer:
             return None
         if recipe.profile:
             return (
-                f"The face of {self.name!r:.60} looks unlike the one that --profile was made "
-                "from, and may be distorted by it"
+                f"The face of {self.name!r:.60} looks unlike the one that the given profile "
+                "was made from, and may be distorted by it"
             )
         return (
             f"The profile of {self.name!r:.60} is set aside, since it was made from another "

@@ -26,12 +26,15 @@ from charface.monitor.stage import (
 )
 from charface.monitor.stick_figure import stick_figure
 from charface.monitor.subscriber import Subscriber
+from charface.monitor.wording import all_in_page_words, app_label, in_page_words
 from charface.outputs.table import FORMATS
 from charface.render.figure import Figure
 from charface.render.head import HeadMesh
 from charface.targets.character import standard_mapping
+from charface.targets.mapping import Mapping
 from charface.util.documents import Document
 from charface.wire.connection import Connection, NoAnswer, NoDaemon
+from charface.wire.messages import Status
 
 # Requests that go straight to the daemon, and the seconds that each may take.
 _FORWARDED = dict.fromkeys(("settings", "save_settings", "recentre"), 5)
@@ -68,12 +71,10 @@ class Monitor:
         has_body = subscriber.body(performer) is not None or any(played_bodies)
         if calibration := self._calibration:
             calibration.seen_by(request.args.get("tab", ""))
-        shown_status = None
-        if status:  # the page needs neither of the two long lists
-            shown_status = {k: v for k, v in status.items() if k not in ("controls", "ranges")}
         return {
-            "status": shown_status,
-            "fault": subscriber.fault,
+            "status": _shown_status(status) if status else None,
+            "fault": in_page_words(subscriber.fault or ""),
+            "waiting": subscriber.waiting,
             "refused": subscriber.refused,
             "readings": subscriber.readings(
                 performer, channel if channel in WEIGHTS else "JawOpen"
@@ -112,7 +113,8 @@ class Monitor:
             for s in SOURCES.values()
             if s.port
         ]
-        return {"inputs": inputs, "outputs": [name for name, row in FORMATS.items() if row.encode]}
+        outputs = [(name, app_label(name)) for name, row in FORMATS.items() if row.encode]
+        return {"inputs": inputs, "outputs": outputs}
 
     def pose(self) -> Response:
         """Return the model's pose, as its view lays it out, in little-endian float32."""
@@ -163,12 +165,12 @@ class Monitor:
         return {"bones": stick_figure(body)} if body else {}
 
     def play_file(self) -> Document:
-        """Play the sound or video in the request's body, as `play` does a take."""
-        return self._play(*_uploaded_recording())
+        """Start a job that plays the sound or video in the request's body, as `play` a take."""
+        return self.downloads.play_file(self._shown_mapping, self._add_playback)
 
-    def csv_file(self) -> Response:
-        """Return the CSV of the sound or video in the request's body."""
-        return self._csv(*_uploaded_recording())
+    def csv_file(self) -> Document:
+        """Start a job that makes the CSV of the sound or video in the request's body."""
+        return self.downloads.csv_file(self._mapping_for(request.args.get("target", "")))
 
     def command(self, op: str) -> Document | Response:
         """Forward a request to the daemon, or run one of the monitor's own commands."""
@@ -176,7 +178,7 @@ class Monitor:
         if not isinstance(given, dict) or given.keys() & {"op", "wait", "v"}:
             abort(400)
         if op in _FORWARDED:
-            return self._daemon.request(op, wait=_FORWARDED[op], **given)
+            return _shown_reply(self._daemon.request(op, wait=_FORWARDED[op], **given))
         own: dict[str, Callable[[Document], Document | Response | None]] = {
             "calibrate": self._calibrate,
             "end_calibration": self._end_calibration,
@@ -216,10 +218,22 @@ class Monitor:
         if (calibration := self._calibration) and calibration.tab == given.get("tab"):
             calibration.cancel()
 
-    def _play(self, given: Document, content: bytes | None = None) -> Document:
-        figure = self._view.figure
-        mapping = figure.mapping if figure else None
-        played = takes.process(self._daemon, given, mapping, True, content)
+    @property
+    def _shown_mapping(self) -> Mapping | None:
+        return figure.mapping if (figure := self._view.figure) else None
+
+    def _mapping_for(self, target: str) -> Mapping | None:
+        mapping = self._shown_mapping if target == "character" else standard_mapping(target)
+        if target and not mapping:
+            raise CharfaceError(f"There are no controls for {target!r:.40}. Choose another target.")
+        return mapping
+
+    def _play(self, given: Document) -> Document:
+        played = takes.process(self._daemon, given, self._shown_mapping, to_play=True)
+        warnings = [f"{played.take}: {warning}" for warning in played.reply["warnings"]]
+        return self._add_playback(played) | {"warnings": all_in_page_words(warnings)}
+
+    def _add_playback(self, played: takes.ProcessedTake) -> Document:
         number = next(self._numbers)
         self._playbacks = dict([*self._playbacks.items(), (number, played)][-_PLAYBACKS_KEPT:])
         return {
@@ -229,7 +243,6 @@ class Monitor:
             "performer": played.track["name"],
             "offset": played.track["offset"],
             "sound": bool(played.reply["sound"]),
-            "warnings": played.reply["warnings"],
         }
 
     def _playback(self) -> takes.ProcessedTake:
@@ -238,28 +251,33 @@ class Monitor:
             raise CharfaceError("That playback has ended. Press Play again.")
         return played
 
-    def _csv(self, given: Document, content: bytes | None = None) -> Response:
-        target, figure = str(given.get("target", "")), self._view.figure
-        mapping = figure.mapping if figure and target == "character" else standard_mapping(target)
-        if target and not mapping:
-            raise CharfaceError(f"There are no controls for {target!r:.40}. Choose another target.")
-        table = takes.process(self._daemon, given, mapping, False, content)
+    def _csv(self, given: Document) -> Response:
+        mapping = self._mapping_for(str(given.get("target", "")))
+        table = takes.process(self._daemon, given, mapping, to_play=False)
         headers = {
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.file_name())}",
-            "X-Warnings": quote(". ".join(table.reply["warnings"])[:500]),
+            "X-Warnings": quote(". ".join(all_in_page_words(table.reply["warnings"]))[:500]),
         }
         return Response(table.csv(), headers=headers, mimetype="text/csv")
 
 
-def _uploaded_recording() -> tuple[Document, bytes]:
-    """Return a request's query, as the arguments of `play` or `csv`, and the file in its body."""
-    request.max_content_length = downloads.LARGEST_RECORDING
-    given = {
-        "take": request.args.get("name", "The file")[-200:],
-        "fps": request.args.get("fps", 30, int),
-        "target": request.args.get("target", ""),
-    }
-    return given, request.get_data()
+def _shown_status(status: Status) -> Document:
+    """Return it in the page's words, without the two long lists that the page does not need."""
+    shown: Document = {k: v for k, v in status.items() if k not in ("controls", "ranges")}
+    inputs = [{**row, "advice": in_page_words(row["advice"] or "")} for row in status["inputs"]]
+    return shown | {"problems": all_in_page_words(status["problems"]), "inputs": inputs}
+
+
+def _shown_reply(reply: Document) -> Document:
+    """Return a reply of the daemon in the page's words, and name the addresses in settings."""
+    for key in reply.keys() & {"warnings", "faults"}:
+        reply[key] = all_in_page_words(reply[key])
+    if warning := reply.get("warning"):
+        reply["warning"] = in_page_words(warning)
+    if network := reply.get("settings", {}).get("network"):
+        urls = [*network["inputs"], *network["outputs"]]
+        reply["addresses"] = {url: in_page_words(url.strip()) for url in urls}
+    return reply
 
 
 def create_app(monitor: Monitor, port: int) -> Flask:
@@ -298,10 +316,10 @@ def create_app(monitor: Monitor, port: int) -> Flask:
         if isinstance(error, HTTPException):
             return error
         if isinstance(error, NoDaemon | NoAnswer):  # the page may ask again
-            return {"error": str(error)}, 503
+            return {"error": in_page_words(str(error))}, 503
         if isinstance(error, CharfaceError):
-            return {"error": str(error)}, 409
+            return {"error": in_page_words(str(error))}, 409
         logging.getLogger("charface").error("A request failed", exc_info=error)
-        return {"error": f"The monitor could not do that: {error!r:.200}"}, 500
+        return {"error": f"charface could not do that: {error!r:.200}"}, 500
 
     return app

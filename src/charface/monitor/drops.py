@@ -17,6 +17,12 @@ _LARGEST_CHARACTER = 200 * 10**6  # bytes
 _GLTF = (".glb", ".gltf", ".vrm")
 
 
+def uploaded_file(largest: int) -> File:
+    """Return the file in the request's body, which may have up to `largest` bytes."""
+    request.max_content_length = largest
+    return File(request.args.get("name", "The file")[-200:], request.get_data())
+
+
 class Drops:
     """The page's character. `show` is given each new one, with its name."""
 
@@ -44,8 +50,7 @@ class Drops:
 
     def character(self) -> Document:
         """Show the character in the request's body."""
-        request.max_content_length = _LARGEST_CHARACTER
-        file = File(request.args.get("name", "The file")[-200:], request.get_data())
+        file = uploaded_file(_LARGEST_CHARACTER)
         self._stop_reading()
         suffix, warnings = PurePath(file.name).suffix.lower(), list[str]()
         if suffix in INPUTS and suffix not in _GLTF:

@@ -6,6 +6,7 @@ from flask import Blueprint, abort, request
 
 from charface.errors import CharfaceError
 from charface.extension_install import install_extension
+from charface.monitor.wording import all_in_page_words
 from charface.util.documents import Document
 
 
@@ -20,7 +21,7 @@ def blueprint() -> Blueprint:
         if not busy.acquire(blocking=False):
             raise CharfaceError("It is being installed already. That can take a minute.")
         try:
-            return {"lines": install_extension(None, announce=lambda _: None)}
+            return {"lines": all_in_page_words(install_extension(None, announce=lambda _: None))}
         except OSError as error:
             raise CharfaceError(f"It could not be installed: {error}") from None
         finally:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from charface.errors import CharfaceError
 from charface.monitor.job_messages import WORKER, Report, Scratch, Step, Task
+from charface.monitor.wording import all_in_page_words
 from charface.recording.names import safe_slate
 from charface.util.documents import Document
 from charface.util.workers import Message, SupervisedWorker
@@ -39,7 +40,8 @@ class File(NamedTuple):
 class Job:
     """Starts at once. `shown` is what the page shows of it, and `results` are set when it is done.
 
-    `on_done` gets the results on another thread. An error that it raises becomes a warning.
+    `on_done` gets the results on another thread, and what it returns is added to `shown`. An error
+    that it raises becomes a warning.
     `names` has what messages should call any other file that the task reads, by its path.
     """
 
@@ -47,7 +49,7 @@ class Job:
         self,
         task: Task,
         inputs: list[File],
-        on_done: Callable[[list[File]], None] = lambda _: None,
+        on_done: Callable[[list[File]], Document | None] = lambda _: None,
         names: dict[str, str] | None = None,
     ) -> None:
         self._number, self._on_done = next(_numbers), on_done
@@ -89,25 +91,25 @@ class Job:
         self.shown: Document = {"job": self._number, "state": state, **details}
 
     def _worded(self, messages: Iterable[str]) -> list[str]:
-        """Replace the scratch paths by the names that the user knows."""
+        """Put them in the page's words, with the names that the user knows for scratch paths."""
         worded = list(messages)
         for path, name in (self._names | {f"{self._folder}{os.sep}": ""}).items():
             worded = [message.replace(path, name) for message in worded]
-        return worded
+        return all_in_page_words(worded)
 
     def _on_reply(self, reply: Message) -> None:
         if isinstance(reply, Step):
             self._show("running", step=reply.text, fraction=reply.fraction)
         elif isinstance(reply, Report) and not self._worker.closing:
             self.results = [File(path.name, path.read_bytes()) for path in map(Path, reply.files)]
-            warnings = reply.warnings
+            warnings, added = reply.warnings, None
             try:
-                self._on_done(self.results)
+                added = self._on_done(self.results)
             except CharfaceError as error:  # they can still be downloaded
                 warnings = [*warnings, str(error)]
             files = [file.name for file in self.results]
             notes, warnings = self._worded(reply.notes), self._worded(warnings)
-            self._show("done", files=files, notes=notes, warnings=warnings)
+            self._show("done", files=files, notes=notes, warnings=warnings, **(added or {}))
 
     def _on_exit(self, error: Exception | None) -> bool:
         if self.shown["state"] == "running" and self._worker.closing:

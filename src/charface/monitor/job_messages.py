@@ -49,7 +49,17 @@ class Export(NamedTuple):
     settings: Document  # for a recording that stores none
 
 
-Task = ReadMesh | Rig | Export
+class Bake(NamedTuple):
+    """Write a recording's controls: as a CSV or, by any other suffix, as a packed `BakeReply`."""
+
+    recording: str
+    output: str
+    mapping: str | None  # its text; None is the recording's own
+    fps: float
+    settings: Document  # for a recording that stores none
+
+
+Task = ReadMesh | Rig | Export | Bake
 
 
 class Step(NamedTuple):
@@ -68,5 +78,5 @@ class Report(NamedTuple):
 
 
 WORKER = WorkerSpec(
-    "monitor.job_worker", "The worker", (Scratch, ReadMesh, Rig, Export), (Step, Report)
+    "monitor.job_worker", "The worker", (Scratch, ReadMesh, Rig, Export, Bake), (Step, Report)
 )

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import msgpack
+
 from charface.autorig.face.options import FaceOptions
 from charface.autorig.face.rig_pass import make_face_rig
 from charface.autorig.options import JobOptions
@@ -10,22 +12,30 @@ from charface.character.model import Character
 from charface.errors import CharfaceError
 from charface.formats.characters import read_character, write_character
 from charface.formats.gltf import reading
-from charface.monitor.job_messages import Export, ReadMesh, Report, Rig, Task
+from charface.monitor.job_messages import Bake, Export, ReadMesh, Report, Rig, Task
+from charface.monitor.takes import one_performer
+from charface.offline.bake import bake
+from charface.offline.bake_job import BakeJob
 from charface.offline.options import WITHOUT_LIP_SYNC, ProcessOptions
 from charface.offline.process import process
 from charface.outputs import bvh
+from charface.recording.base import Recording
 from charface.render.figure import Upload
 from charface.settings import Settings
 from charface.shot.demo_head import demo_head_glb
 from charface.shot.job import ShotJob, make_shot
 from charface.shot.progress import Progress
 from charface.shot.rigging import rig_what_is_lacking
+from charface.targets.mapping import parse_mapping
+from charface.util.documents import Document
 from charface.util.overwriting import forget_written
 
 
 def run_task(task: Task, folder: Path, progress: Progress) -> Report:
     """Do a task whose paths count from `folder`."""
     output = folder / task.output
+    if isinstance(task, Bake):
+        return _write_bake(task, folder, progress)
     if isinstance(task, Export):
         export = _write_bvh if output.suffix == ".bvh" else _write_shot
         return export(task, folder, progress)
@@ -64,12 +74,55 @@ def _rigged(character: Character, task: Rig, progress: Progress) -> Character:
     return rigged
 
 
+def _daemon_settings(settings: Document) -> Settings:
+    return Settings().changed(settings, "The daemon's settings")
+
+
+def _write_bake(task: Bake, folder: Path, progress: Progress) -> Report:
+    def follow(recording: Recording) -> None:
+        step = "Tracking" if recording.needs_tracking else "Reading"
+        progress.follow(step, (0, 0.95), lambda: recording.progress)
+
+    path, output = folder / task.recording, folder / task.output
+    options = ProcessOptions.from_files(None, settings=_daemon_settings(task.settings))
+    to_play = output.suffix != ".csv"
+    job = BakeJob(
+        kind="bake",
+        take=str(path),
+        recipe=options.present.to_document(),
+        retune=False,
+        webcam=options.webcam.model_dump(),
+        dna=options.dna,
+        smoothing="offline",
+        fps=task.fps,
+        input_fps=None,
+        pre_roll=False,
+        start=0,
+        end=None,
+        since_record=False,
+        sound=to_play,
+        lip_sync={},
+        sound_only=False,
+        body=None,
+        skeletons=to_play,
+        mappings=[task.mapping] if task.mapping else [],
+        characters=None,
+    )
+    reply = bake(path, job, follow)
+    if to_play:
+        output.write_bytes(msgpack.packb(reply, unicode_errors="replace"))
+    else:
+        mapping = parse_mapping(task.mapping, "The mapping") if task.mapping else None
+        output.write_text(one_performer(reply, str(path), None, mapping).csv(), "utf-8", newline="")
+    return Report([str(output)], [], [f"{path}: {warning}" for warning in reply["warnings"]])
+
+
 def _process_options(task: Export) -> ProcessOptions:
     """As the page plays a recording: smoothed with hindsight, and from where Record was pressed."""
     return ProcessOptions.from_files(
         None,
         smoothing="offline",
-        settings=Settings().changed(task.settings, "The daemon's settings"),
+        settings=_daemon_settings(task.settings),
         fps=task.fps,
         pre_roll=False,
         start=task.start,

@@ -1,4 +1,4 @@
-"""The worker process for the page's long tasks: reading a mesh, rigging it, a shot and a BVH.
+"""The worker process for the page's long tasks: meshes, dropped recordings and downloads.
 
 It works in a scratch folder that its parent made, and removes that when the parent has gone.
 """

@@ -9,6 +9,7 @@ from charface.calibration.learn import CalibrationResult
 from charface.errors import CharfaceError
 from charface.face.channels import CHANNEL_INDEX, POSE
 from charface.face.profile import Profile
+from charface.monitor.wording import in_page_words
 from charface.util.documents import Document
 from charface.wire.connection import Connection
 
@@ -61,7 +62,8 @@ class CalibrationSession:
                     if isinstance(step, CalibrationResult):
                         self._store(step)
         except CharfaceError as error:
-            self.shown = {"prompt": "Not calibrated", "note": str(error), "done": True}
+            note = in_page_words(str(error))
+            self.shown = {"prompt": "Not calibrated", "note": note, "done": True}
 
     def _show(self, cue: Cue) -> None:
         pose = np.zeros(len(POSE))

@@ -81,7 +81,7 @@ class CharacterView:
     def __init__(self, figure: Figure, name: str) -> None:
         self.figure, self.number = figure, next(_numbers)
         self.target = Target(figure.mapping, Settings()) if figure.mapping else None
-        self.shown = {"name": name, "summary": figure.plan["summary"]}
+        self.shown = {"name": name, "summary": figure.plan["summary"] if figure.mapping else ""}
         joints, weights = strongest_influences(figure.skin)
         self._layout, self.geometry = pack_arrays(
             rest=figure.rest,

@@ -39,6 +39,7 @@ class Subscriber:
         self.status: Status | None = None
         self.fault: str | None = "Connecting"
         self.refused = False  # it needs a new pairing line
+        self.waiting = False  # the stream fell silent, and the daemon has yet to answer
         self.figure: Figure | None = None  # the daemon is asked for its controls too
         self._picture: PictureMessage | None = None
         self._picture_arrived = -np.inf
@@ -108,8 +109,9 @@ class Subscriber:
                 time.sleep(0.3)
 
     def _listen(self) -> None:
+        """Return when the stream falls silent. The next call finds out whether it has stopped."""
         self.status, renewed = self._daemon.call(ops.STATUS), 0.0
-        self.fault, self.refused = None, False
+        self.fault, self.refused, self.waiting = None, False, False
         topics = STATUS_TOPIC, DETAIL_TOPIC, PICTURE_TOPIC, SHAPES_TOPIC
         for topic, message in self._daemon.subscribe(*topics):
             self._store(topic, message)
@@ -119,7 +121,7 @@ class Subscriber:
                 renewed = now
                 self._daemon.call(ops.WATCH, pictures=now - self._pictures_watched < 1)
                 self._renew_character(watched)
-        raise CharfaceError(f"No daemon answers at {self._daemon.host_port}")
+        self.waiting = True
 
     def _renew_character(self, performers: list[str]) -> None:
         self.fault = None

@@ -1,7 +1,6 @@
-"""One performer of a take, as the daemon processes it: for playback, or as a CSV."""
+"""One performer of a take, once it is baked: for playback, or as a CSV."""
 
 import io
-import uuid
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -20,7 +19,6 @@ from charface.wire import ops
 from charface.wire.connection import Connection
 
 BAKE_TIMEOUT = 600  # seconds
-_PIECE = 250_000  # bytes: under the limit of a request
 _SKELETON_BYTES = len(pack_skeleton(SkeletonPose.at_rest()))
 
 
@@ -60,40 +58,30 @@ class ProcessedTake(NamedTuple):
 
 
 def process(
-    daemon: Connection,
-    given: Document,
-    mapping: Mapping | None,
-    to_play: bool,
-    content: bytes | None = None,
+    daemon: Connection, given: Document, mapping: Mapping | None, to_play: bool
 ) -> ProcessedTake:
-    """Have the daemon bake a take, or else the file that holds `content`.
-
-    With no `mapping`, the controls are the take's own. `to_play` adds the sound and the body.
-    """
+    """Have the daemon bake a take. `to_play` adds the sound and the body."""
     forwarded = "take", "id", "fps", "start", "end"
     job: Document = {key: given[key] for key in forwarded if key in given}
-    if content is not None:
-        job["upload"] = _upload(daemon, content)
     mappings = [mapping_text(mapping)] if mapping else []
     job |= {"sound": to_play, "skeletons": to_play}
     reply = daemon.call(ops.BAKE, wait=BAKE_TIMEOUT, mappings=mappings, **job)
+    return one_performer(reply, given["take"], given.get("performer"), mapping)
+
+
+def one_performer(
+    reply: ops.BakeReply, take: str, performer: object, mapping: Mapping | None
+) -> ProcessedTake:
+    """Take a performer out of a bake, which was made with `mapping` or else the take's own."""
     tracks, reply["performers"] = reply["performers"], []
     length = max(each["offset"] + (len(each["tracked"]) - 1) / reply["fps"] for each in tracks)
-    track = _track_of(given.get("performer"), given["take"], tracks)
+    track = _track_of(performer, take, tracks)
     controls = list(track["controls"])
     table = np.frombuffer(track["table"], "<f4").reshape(-1, len(controls) + 4)
     if mapping:
         own = np.frombuffer(track["mapped"][0], "<f4").reshape(len(table), -1)
         controls, table = list(mapping.axes), np.hstack([own, table[:, -4:]])
-    return ProcessedTake(given["take"], track, controls, table, reply, length)
-
-
-def _upload(daemon: Connection, content: bytes) -> str:
-    """Send a file piece by piece, and return the upload's name."""
-    name = uuid.uuid4().hex
-    for offset in range(0, max(len(content), 1), _PIECE):
-        daemon.call(ops.UPLOAD, upload=name, offset=offset, data=content[offset : offset + _PIECE])
-    return name
+    return ProcessedTake(take, track, controls, table, reply, length)
 
 
 def _track_of(name: object, take: str, tracks: list[ops.BakedPerformer]) -> ops.BakedPerformer:

@@ -108,8 +108,8 @@ def warn_of_profile_mismatches(
         frames = f"{count} of {faces[name]} frames"
         if named:
             warn(
-                f"in {frames}, the face looks unlike the one that --profile was made from. "
-                "It was applied all the same, and may distort that face"
+                f"in {frames}, the face looks unlike the one that the given profile was made "
+                "from. It was applied all the same, and may distort that face"
             )
         else:
             warn(

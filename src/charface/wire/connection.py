@@ -37,10 +37,13 @@ class NoAnswer(CharfaceError):
 
 
 class Connection:
-    """A client's link to one daemon. `timeout` is in seconds."""
+    """A client's link to one daemon.
 
-    def __init__(self, address: str, timeout: float = 3.0) -> None:
-        self.timeout = timeout
+    `timeout` is in seconds, and a daemon that is there but slow gets `patience` seconds more.
+    """
+
+    def __init__(self, address: str, timeout: float = 3.0, patience: float = 0.0) -> None:
+        self.timeout, self._patience = timeout, patience
         self.pair(address)
         self._context = zmq.Context()
         self._context.linger = 0
@@ -119,7 +122,7 @@ class Connection:
             try:
                 self._await_handshake(monitor)
                 socket.send(request)
-                self._await_reply(socket, monitor, self.timeout + wait)
+                self._await_reply(socket, monitor, self.timeout + self._patience + wait)
             finally:
                 socket.disable_monitor()
             return dict(msgpack.unpackb(socket.recv()))
@@ -142,8 +145,13 @@ class Connection:
 
     def _await_handshake(self, monitor: zmq.Socket[bytes]) -> None:
         deadline = time.monotonic() + self.timeout
-        while (left := deadline - time.monotonic()) > 0 and monitor.poll(round(left * 1000)):
+        more = self._patience if self.is_local else 0  # this machine says so if nothing listens
+        while monitor.poll(max(round((deadline + more - time.monotonic()) * 1000), 0)):
             event = recv_monitor_message(monitor)["event"]
+            if event == zmq.EVENT_CONNECTED:
+                more = self._patience
+            if event == zmq.EVENT_CONNECT_RETRIED:
+                more = 0
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 return
             if event == zmq.EVENT_DISCONNECTED:

@@ -100,7 +100,7 @@ def test_a_named_profile_applies_to_a_stranger_with_a_warning(tmp_path):
     uncalibrated, _ = convert(data(STRANGER), tmp_path)
     found, said = convert(data(STRANGER), tmp_path, "--profile", tmp_path / "own.toml")
     assert abs(found - uncalibrated).max() > 0.3
-    assert "looks unlike the one that --profile was made from" in said
+    assert "looks unlike the one that the given profile was made from" in said
 
 
 @pytest.mark.parametrize(

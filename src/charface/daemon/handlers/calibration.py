@@ -144,7 +144,9 @@ class CalibrationHandlers(Output):
 
     def _in_force(self, given: PerformerArguments) -> Profile:
         if self._engine.recipe.profile:
-            raise CharfaceError("The daemon's --profile always applies. Start it without, first.")
+            raise CharfaceError(
+                "The daemon was started with one profile for everyone. Start it without, first."
+            )
         one = self._with_a_face(given)
         found = recipe_for(self._engine.recipes, one.origin).profile_for(one.name, one.source.name)
         return found or Profile(version=1, performer=one.name, source=one.source.name)

@@ -2,7 +2,6 @@
 
 import { $, command, handler, onPageHide, keepaliveCommand, pressOnce, setText, toast } from "./common.js";
 import { reveal } from "./panels.js";
-import { inPageWords } from "./wording.js";
 
 /** A calibration goes on only while the tab that began it asks for its cues, under this name. */
 export const TAB = crypto.randomUUID();
@@ -24,7 +23,7 @@ export function showCalibration(cue, performer) {
   if (!before) $("cue-end").focus();
   setText($("cue-step"), cue.done ? "" : cue.step ? `Pose ${cue.step} of ${cue.steps}` : "Rest");
   setText($("cue-prompt"), cue.prompt);
-  setText($("cue-note"), inPageWords(cue.note));
+  setText($("cue-note"), cue.note);
   $("cue-note").className = cue.note.length > 60 ? "long" : "";
   setText($("cue-end"), cue.done ? "Done" : "Cancel");
   $("cue-undo").hidden = !cue.stored_for;

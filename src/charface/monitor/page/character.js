@@ -32,10 +32,9 @@ export async function drawPose(query) {
 
 export function showCharacter({ mesh = wanted, character }) {
   wanted = mesh;
-  setText($("character"), character ? `${character.name}: ${character.summary}` : "Or drop a mesh, a video or a sound on this page");
+  setText($("character"), character ? [character.name, character.summary].filter(Boolean).join(": ") : "Or drop a mesh, a video or a sound on this page");
   $("dismiss-character").hidden = !character;
-  const option = $("csv-target").querySelector("[value=character]");
-  option.disabled = !character;
+  $("csv-target").querySelector("[value=character]").disabled = !character;
 }
 
 $("dismiss-character").onclick = handler(async () => {

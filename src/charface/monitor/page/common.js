@@ -1,6 +1,6 @@
 // Talking to the monitor's server, and making elements. Text only ever goes in as text.
 
-import { MONITOR_STOPPED, inPageWords } from "./wording.js";
+const MONITOR_STOPPED = "charface has stopped. To start it, press Connect in Blender, or run “charface-daemon --monitor”. This page goes on when it is back.";
 
 export const $ = (id) => document.getElementById(id);
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -36,7 +36,7 @@ async function call(path, options = {}, type = "application/json") {
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   const ErrorType = response.status === 503 ? Unreachable : Error;
-  throw new ErrorType(error ?? `The monitor answered ${response.status} ${response.statusText}`);
+  throw new ErrorType(error ?? `charface answered ${response.status} ${response.statusText}`);
 }
 
 export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`);
@@ -58,7 +58,7 @@ export function saveFile(blob, name) {
 let toastTimer;
 /** A failure, or news of work that goes on, stays until the next message, a click or Escape. */
 export function toast(text, { stay = false, failed = false } = {}) {
-  Object.assign($("toast"), { textContent: inPageWords(text), hidden: !text, className: failed ? "failed" : "" });
+  Object.assign($("toast"), { textContent: text, hidden: !text, className: failed ? "failed" : "" });
   clearTimeout(toastTimer);
   if (!stay && !failed) toastTimer = setTimeout(() => toast(""), 6000);
 }

@@ -1,8 +1,7 @@
 // Sources and outputs: what there is, and adding or choosing more while the daemon runs.
 
 import { $, Unreachable, command, get, handler, make, serialQueue, rebuild, setText, toast } from "./common.js";
-import { refreshSettings, settings, toggle } from "./tuning.js";
-import { appLabel, describeAddress, inPageWords, learnApps } from "./wording.js";
+import { addresses, refreshSettings, settings, toggle } from "./tuning.js";
 
 const BY_ADDRESS = "by address";
 let kinds = null;
@@ -44,7 +43,7 @@ async function scanDevices() {
 
 /** A row for one of the settings' inputs or outputs. `adder` gets the focus once the row has gone. */
 function addressRow(list, url, adder) {
-  const name = describeAddress(url);
+  const name = addresses[url];
   const remove = handler(async () => {
     await changeList(list, (urls) => urls.filter((each) => each !== url));
     if ([document.body, button].includes(document.activeElement)) $(adder).focus();
@@ -63,7 +62,7 @@ function sourceRows(status) {
     label,
     swapped: settings.swap_sides[source],
     names: status.performers.filter((one) => one.source === source).map((one) => one.name.slice(0, 60)),
-    advice: status.inputs.filter((row) => row.source === source && row.advice).map((row) => inPageWords(row.advice)),
+    advice: status.inputs.filter((row) => row.source === source && row.advice).map((row) => row.advice),
     urls: settings.network.inputs.filter((url) => url.trim().toLowerCase().startsWith(`${source}:`)),
   }));
 }
@@ -107,9 +106,8 @@ function explainApp() {
 
 export async function loadKinds() {
   kinds = await (await get("kinds")).json();
-  learnApps(kinds.inputs);
   $("app").replaceChildren(new Option("Add a phone or app...", ""), ...kinds.inputs.map((each) => new Option(each.label, each.name)));
-  $("output-kind").replaceChildren(...kinds.outputs.map((name) => new Option(appLabel(name), name)));
+  $("output-kind").replaceChildren(...kinds.outputs.map(([name, label]) => new Option(label, name)));
 }
 
 $("app").onchange = explainApp;

@@ -1,11 +1,10 @@
-// Downloads a take, or a dropped recording, as a shot on the page's character or as a BVH.
+// The downloads that a worker makes: a shot on the page's character, a BVH, and a dropped recording's CSV.
 
-import { $, command, get, handler, make, rebuild, saveFile, sleep, toast, upload } from "./common.js";
-import { showJob } from "./jobs.js";
+import { $, command, get, handler, make, rebuild, saveFile, toast, upload } from "./common.js";
+import { followJob, showJob } from "./jobs.js";
 import { fetchTakes, markOf, nameOf } from "./marks.js";
 import { addDownload } from "./takes.js";
 
-const POLL_MS = 250;
 let busy = false;
 let job = null; // as the server last showed it
 
@@ -28,11 +27,10 @@ async function follow(label, name, start) {
     job = await start();
     $("export").hidden = false;
     $("export").scrollIntoView({ block: "nearest" });
-    while (job.state === "running") {
+    job = await followJob(job, (running) => {
+      job = running;
       show();
-      await sleep(POLL_MS);
-      job = await (await get("export_state", { job: job.job })).json();
-    }
+    });
     if (job.state === "cancelled") return close();
     for (const file of job.files ?? []) await save(job.job, file);
     show(job.state === "done" ? `Downloaded the ${label} of ${name}.` : `No ${label} was made of ${name}.`);
@@ -59,13 +57,8 @@ const ofTake = (label) => (take, performer) => follow(label, nameOf(take), async
 const ofFile = (label) => (file) => follow(label, file.name, async () =>
   (await upload("export_file", file, { kind: label.toLowerCase(), fps: fps() })).json());
 
-async function csvOfFile(file) {
-  toast(`Processing ${file.name}`, { stay: true });
-  const reply = await upload("csv_file", file, { fps: fps(), target: $("csv-target").value });
-  const name = `${file.name.replace(/\.[^.]*$/, "")}_face.csv`;
-  saveFile(await reply.blob(), name);
-  toast(`Downloaded ${name}`);
-}
+const csvOfFile = (file) => follow("CSV", file.name, async () =>
+  (await upload("csv_file", file, { fps: fps(), target: $("csv-target").value })).json());
 
 /** Each button's label, and what it does with a dropped file. */
 export const RECORDING_DOWNLOADS = [["CSV", csvOfFile], ["glb", ofFile("glb")], ["BVH", ofFile("BVH")]];

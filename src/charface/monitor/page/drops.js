@@ -3,23 +3,17 @@
 import { $, handler, make, toast, upload } from "./common.js";
 import { RECORDING_DOWNLOADS } from "./downloads.js";
 import { changeModel, playFile } from "./player.js";
-import { MONITOR_STOPPED, reportInPageWords } from "./wording.js";
 
 const MAX_CHARACTER_BYTES = 200e6; // as the server has it
 // Browsers give some of these no type.
 const RECORDING = /\.(wav|flac|mp3|og[gav]|opus|m4[av]|aac|aiff?|wma|caf|mk[av]|mp4|mov|webm|avi|wmv|mts|mcap|csv|zip|pcap(ng)?)$/i;
 
-function rethrowInPageWords(error) {
-  if (error.message === MONITOR_STOPPED) throw error;
-  throw new Error(reportInPageWords([error.message])[0] ?? error.message);
-}
-
 async function showCharacter(file) {
   if (file.size > MAX_CHARACTER_BYTES) throw new Error(`${file.name} is over the limit of 200 MB`);
   toast(`Reading ${file.name}`, { stay: true });
-  const { warnings, unknown_keys } = await (await changeModel(() => upload("character", file).catch(rethrowInPageWords))).json();
+  const { warnings, unknown_keys } = await (await changeModel(() => upload("character", file))).json();
   if (unknown_keys) warnings.push(`${file.name}: its face cannot move yet, as none of its shape keys is known.`);
-  toast(reportInPageWords(warnings).join(" "), { failed: true });
+  toast(warnings.join(" "), { failed: true });
 }
 
 /** Plays it, and keeps it at hand until the next. */

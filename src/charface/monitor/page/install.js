@@ -2,12 +2,10 @@
 
 import { $, command, make, pressOnce } from "./common.js";
 
-const button = make("button", { id: "install-extension", className: "primary" }, "Install in Blender");
-const outcome = make("div", { id: "install-outcome", role: "status" });
-const say = (...lines) => outcome.replaceChildren(...lines.map((line) => make("p", {}, line)));
+const say = (...lines) => $("install-outcome").replaceChildren(...lines.map((line) => make("p", {}, line)));
 
-button.onclick = () =>
-  pressOnce(button, async () => {
+$("install-extension").onclick = () =>
+  pressOnce($("install-extension"), async () => {
     say("Installing. The first time, this needs the internet and can take a minute.");
     try {
       say(...(await command("install")).lines);
@@ -15,7 +13,3 @@ button.onclick = () =>
       say(error.message);
     }
   });
-
-outcome.style.overflowWrap = "anywhere"; // for paths
-say("This adds charface to Blender 5.0 or later, or updates it. There, press N in the 3D view, choose charface and press Connect.");
-$("install").append(button, outcome);

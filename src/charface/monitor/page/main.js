@@ -8,6 +8,7 @@ import { loadKinds, showDevices } from "./devices.js";
 import "./drops.js";
 import { showFaceOffer, testQuery } from "./face.js";
 import { buildMeters, showPicture, showReadings } from "./inputs.js";
+import "./install.js";
 import { problemsOf, showNotices, showProblems } from "./notices.js";
 import "./panels.js";
 import { isVoice, showPerformers } from "./performers.js";
@@ -30,8 +31,8 @@ function show(state) {
   status = state.status;
   const performers = status?.performers ?? [];
   if (!performer() && performers.length) chosen = performers[0].name;
-  setText($("link"), status ? "Daemon connected" : "No daemon");
-  $("link").classList.toggle("on", Boolean(status));
+  setText($("link"), status ? (state.waiting ? "Waiting for the daemon" : "Daemon connected") : "No daemon");
+  $("link").classList.toggle("on", Boolean(status) && !state.waiting);
   showProblems([state.fault, ...(status ? [...problemsOf(status), ...pollErrors.values()] : [])]);
   showNotices(status);
   $("pairing").hidden = !state.refused;

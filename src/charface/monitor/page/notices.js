@@ -1,7 +1,6 @@
 // What the page says of itself: problems, the first steps, who has left, and a video that has ended.
 
 import { $, command, handler, make, pressOnce, rebuild, setText } from "./common.js";
-import { inPageWords } from "./wording.js";
 
 const VIDEO_ENDED = /^Webcam: (?:.*[\\/])?(.*) has ended\./;
 const FILE_ENDED = /^(Webcam|Microphone): .* has ended\b/;
@@ -13,7 +12,7 @@ let present = []; // the performers' names, but for a lone voice
 const departures = new Map(); // when each left, by name
 
 export function showProblems(problems) {
-  const distinct = [...new Set(problems.filter(Boolean).map(inPageWords))];
+  const distinct = [...new Set(problems.filter(Boolean))];
   rebuild($("problems"), distinct, () => distinct.map((text) => make("p", {}, text)));
 }
 
@@ -63,6 +62,7 @@ export function showNotices(status) {
   if (video) news = `${video} has ended.`;
   else if (left.length) news = `${new Intl.ListFormat("en-GB").format(left)} ${left.length > 1 ? "have" : "has"} left.`;
   else if (nobody) news = "Nobody is performing.";
+  $("absent").classList.toggle("idle", nobody && !left.length); // which is no news while something plays
   const advice = () => [" Choose a camera or a phone under ", make("a", { href: "#webcam" }, "Sources"), "."];
   rebuild($("absent"), [news, nobody], () => (news ? [news, ...(nobody ? advice() : [])] : []));
   if (!video && document.activeElement === $("play-again")) $("head").focus();

@@ -1,6 +1,7 @@
-// Plays one performer of a take, or a dropped sound, on the head, and edits the take's mark.
+// Plays one performer of a take, or a dropped recording, on the character, and edits the take's mark.
 
-import { $, command, get, handler, onPageHide, setText, sleep, toast, upload } from "./common.js";
+import { $, command, get, handler, onPageHide, setText, sleep, toast } from "./common.js";
+import { beginLoading, endLoading, isLoading, loadFile } from "./loading.js";
 import { changeMark, draftNote, markOf, nameOf, onMarks, saveDrafts } from "./marks.js";
 import { FPS, onTimeline, showPlayhead, showRange, showTake } from "./timeline.js";
 
@@ -8,13 +9,12 @@ const MAX_FILE_BYTES = 100e6; // as the server has it
 const TYPING_PAUSE_MS = 1500;
 const sound = document.body.appendChild(new Audio());
 let playback = null; // its times are seconds on the take's timeline, from Record
-let loadGeneration = 0; // a take that was asked for is dropped if this has moved on when it comes
 let editing = null; // the field that holds what is being typed
 let lastTyped = -Infinity;
 let capturing = null; // the take that is being recorded, or true during a calibration
 
-/** The take and the performer that are being played, if any. */
-export const playing = () => playback && { take: playback.take, performer: playback.performer };
+/** The take that is being played, if any. */
+export const playing = () => playback?.take;
 
 function range() {
   const [start, end] = markOf(playback.take).trim;
@@ -54,7 +54,7 @@ export function playbackQuery() {
 export function goLive() {
   editing?.blur(); // what was typed goes to the take for which it was typed
   editing = null;
-  loadGeneration++;
+  endLoading();
   sound.pause();
   URL.revokeObjectURL(sound.src);
   playback = null;
@@ -87,7 +87,9 @@ export async function changeModel(change) {
 function showMark() {
   if (!playback) return;
   const { good, note, trim } = markOf(playback.take);
-  setText($("playing"), `${nameOf(playback.take)}: ${playback.performer}`);
+  const [name, who] = [nameOf(playback.take), playback.performer];
+  const isNamedAfterIt = name.split("/").pop().startsWith(`${who}.`); // as a sound's performer is
+  setText($("playing"), playback.take.file || isNamedAfterIt ? name : `${name}: ${who}`);
   $("whole").parentNode.hidden = Boolean(playback.take.file);
   $("timeline").classList.toggle("untrimmed", Boolean(playback.take.file));
   showRange(range());
@@ -98,19 +100,27 @@ function showMark() {
 }
 onMarks(showMark);
 
+/** Gives the server's reply and its sound, or nothing once `load` has been given up. */
+async function fetchPlayback(load, take, performer) {
+  const reply = take.file
+    ? await loadFile(load, take.file, FPS)
+    : await command("play", { take: take.name, id: take.id, performer, fps: FPS });
+  if (!isLoading(load)) return {};
+  if (!reply.playback) throw new Error(reply.warnings?.join(". ") ?? `${take.name} was not played, since another tab took over`);
+  return { reply, wav: reply.sound && (await (await get("sound", { playback: reply.playback })).blob()) };
+}
+
 /** `take` is a name and an id, as the list has them, or a name and a `file`, which has no mark. */
 export async function play(take, performer) {
-  const [load, processing] = [++loadGeneration, `Processing ${take.name}`];
-  toast(processing, { stay: true });
-  const reply = take.file
-    ? await (await upload("play_file", take.file, { fps: FPS })).json()
-    : await command("play", { take: take.name, id: take.id, performer, fps: FPS });
-  const wav = reply.sound && (await (await get("sound", { playback: reply.playback })).blob());
+  toast("");
+  const load = beginLoading(take.name);
+  const { reply, wav } = await fetchPlayback(load, take, performer).catch((error) => {
+    if (!isLoading(load)) return {};
+    endLoading();
+    throw error;
+  });
   while (editing && performance.now() - lastTyped < TYPING_PAUSE_MS) await sleep(100);
-  if (load !== loadGeneration) {
-    if ($("toast").textContent === processing) toast("");
-    return;
-  }
+  if (!isLoading(load)) return;
   goLive();
   if (wav) sound.src = URL.createObjectURL(wav);
   playback = { ...reply, take };
@@ -120,7 +130,7 @@ export async function play(take, performer) {
   pause(false);
   $("player").hidden = false;
   $("pause").focus();
-  toast(reply.warnings.map((warning) => `${take.name}: ${warning}`).join(". "), { failed: true });
+  toast(reply.warnings.join(". "), { failed: true });
 }
 
 export async function playFile(file) {

@@ -42,7 +42,7 @@ export function beginRename(take, title) {
 }
 
 export async function deleteTake(take) {
-  if (playing() && nameOf(playing().take) === take.name) goLive();
+  if (playing() && nameOf(playing()) === take.name) goLive();
   await saveDrafts();
   deletedHere.add((await command("delete_take", { take: take.name, id: take.id })).key);
   await fetchTakes();

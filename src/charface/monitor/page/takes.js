@@ -7,7 +7,15 @@ import { beginRename, dateText, deleteTake, showBin } from "./take_edits.js";
 import { clock } from "./timeline.js";
 
 const ROWS_AT_A_TIME = 50;
-const READING = "Reading...";
+const READING = "Reading…";
+const HINTS = {
+  Play: "Play it on the character",
+  CSV: "Download the face's curves",
+  glb: "Download the finished shot",
+  BVH: "Download the body's motion",
+  Rename: "Rename",
+  Delete: "Delete, with Undo",
+};
 const asked = new Map(); // by `rowKey`: the daemon's answer on a take that it had not read, or why it has none
 const rows = new Map(); // by `rowKey`
 const enqueue = serialQueue();
@@ -37,7 +45,7 @@ export const addDownload = (label, action) => actions.set(label, action);
 const visibility = new IntersectionObserver((entries) => entries.forEach(({ target, isIntersecting }) => {
   target.visible = isIntersecting;
   if (isIntersecting) showRow(target);
-}), { root: $("takes"), rootMargin: "100px" });
+}), { root: $("take-list"), rootMargin: "100px" });
 
 async function fetchDetails(row) {
   const [{ take }, key, answer] = [row, rowKey(row.take), { performers: READING }];
@@ -65,8 +73,9 @@ function dayAndTime(seconds) {
 }
 
 function makeRow() {
-  const parts = { title: make("p"), facts: make("span", { className: "quiet" }), edits: make("span"), cast: make("div") };
-  const row = make("li", { parts }, parts.title, make("div", { className: "facts" }, parts.facts, parts.edits), parts.cast);
+  const part = (className) => make("div", { className });
+  const parts = { title: make("p"), facts: part("facts quiet"), cast: part("cast"), edits: part("edits") };
+  const row = make("li", { parts }, ...Object.values(parts));
   visibility.observe(row);
   return row;
 }
@@ -82,7 +91,8 @@ function showRow(row) {
   const length = seconds == null ? "" : seconds < 59.95 ? `${seconds.toFixed(1)} s` : clock(Math.round(seconds));
   const elsewhere = take.folder === list.folder ? "" : `in ${take.folder}`;
   setText(facts, [dayAndTime(take.date), length, take.slate, elsewhere].filter(Boolean).join(" · "));
-  const button = (label, whose, action) => make("button", { ariaLabel: `${label} ${whose}`, onclick: handler(action) }, label);
+  const button = (label, whose, action) =>
+    make("button", { className: label.toLowerCase(), title: HINTS[label], ariaLabel: `${label} ${whose}`, onclick: handler(action) }, label);
   // The buttons outlive a change of the mark, or the click that ends an edit would be lost.
   rebuild(title, [good, trim, note], () => [
     good ? `★ ${take.name} ` : `${take.name} `,
@@ -92,9 +102,9 @@ function showRow(row) {
     button("Rename", take.name, () => beginRename(row.take, title)),
     button("Delete", take.name, ({ target }) => pressOnce(target, () => deleteTake(row.take))),
   ]));
-  const line = (who) => make("div", {}, make("span", {}, who.slice(0, 60)),
+  const line = (who) => make("div", {}, make("span", { title: who }, who.slice(0, 60)),
     ...[...actions].map(([label, action]) => button(label, `${take.name}, ${who}`, () => action(row.take, who))));
-  rebuild(cast, [performers, actions.size], () => {
+  rebuild(cast, performers, () => {
     if (!Array.isArray(performers)) return [make("span", { className: "quiet" }, performers)];
     return performers.length ? performers.map(line) : [make("span", { className: "quiet" }, "Nobody performs in it")];
   });
@@ -138,7 +148,8 @@ function showList() {
     showRow(row);
   });
   const count = list.takes.length;
-  setText($("take-count"), found.length < count ? `${found.length} of ${count}` : `${count || "None yet"}`);
+  setText($("take-count"), found.length < count ? `${found.length} of ${count}` : `${count || ""}`);
+  setText($("no-takes"), found.length ? "" : count ? "No take matches." : "None yet. Press Record, and the take appears here.");
   $("more-takes").hidden = found.length <= rowLimit;
   setText($("more-takes"), `Show older takes (${found.length - rowLimit})`);
 }
@@ -154,7 +165,7 @@ onList((latest) => {
 
 function filterChanged() {
   rowLimit = ROWS_AT_A_TIME;
-  $("takes").scrollTop = 0;
+  $("take-list").scrollTop = 0;
   showList();
 }
 $("take-search").oninput = filterChanged;

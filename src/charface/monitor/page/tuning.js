@@ -3,6 +3,7 @@
 import { $, command, handler, make, rebuild } from "./common.js";
 
 export let settings = null;
+export let addresses = {}; // what to call each of their inputs and outputs
 export let unsaved = false; // whether they have changed since the last Save
 let changesInFlight = 0;
 let sending = Promise.resolve();
@@ -20,7 +21,7 @@ export function refreshSettings() {
   const refreshed = sending.then(async () => {
     const reply = await command("settings");
     if (JSON.stringify(reply.settings) !== JSON.stringify(settings)) externalChanges++;
-    ({ settings, unsaved } = reply);
+    ({ settings, addresses, unsaved } = reply);
   });
   sending = refreshed.catch(() => {});
   return refreshed;
@@ -42,7 +43,7 @@ function change(path, value) {
       if (!pendingChanges.delete(key)) return;
       const reply = await command("settings", { changes });
       if (JSON.stringify(without(reply.settings, path)) !== JSON.stringify(without(settings, path))) externalChanges++;
-      ({ settings, unsaved } = reply);
+      ({ settings, addresses, unsaved } = reply);
     } catch (error) {
       $("sources").shown = ++externalChanges; // the control must not go on showing what was refused
       throw error;
