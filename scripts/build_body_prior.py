@@ -28,7 +28,7 @@ def angles_of(rotations: Float64Array) -> Float64Array:
     body = rotations[:, : kinematics.JOINTS]
     above = body[:, kinematics.PARENTS.clip(0)].swapaxes(-1, -2)
     local = above @ body
-    rotvecs = rotvecs_from_matrices(local.reshape(-1, 3, 3)).reshape(len(body), -1, 3)
+    rotvecs = rotvecs_from_matrices(local)
     # Joints that share an angle add up to it, however the source divides it among them.
     angles = np.einsum("fja,jan->fn", rotvecs, np.sign(kinematics.ROTVECS_OF_ANGLES))
     upper = local[:, limbs.UPPER_JOINTS]

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from charface.formats.gltf import INDEX_DATA, VERTEX_DATA, GlbWriter
+from charface.geometry.connectivity import unique_edges
 from charface.geometry.falloff import smoothstep
-from charface.geometry.mesh import split_quads, vertex_normals
+from charface.geometry.mesh import split_quads, submesh, vertex_normals
 from charface.shot.example import FILES, MESH
 from charface.training.face.makehuman import MakeHumanMesh, download
 from scripts.build_demo_head import cut, make_parts
@@ -55,8 +56,8 @@ def clipped(piece: Piece, field: np.ndarray) -> Piece:
                     points.append(points[start] + along * (points[end] - points[start]))
                 polygon.append(crossings[edge])
         triangles += [(polygon[0], *polygon[n : n + 2]) for n in range(1, len(polygon) - 1)]
-    kept, corners = np.unique(triangles, return_inverse=True)
-    return piece._replace(points=np.array(points)[kept], triangles=corners.reshape(-1, 3))
+    kept, corners = submesh(np.array(triangles))
+    return piece._replace(points=np.array(points)[kept], triangles=corners)
 
 
 def inflated(piece: Piece, thickness: np.ndarray | float) -> Piece:
@@ -68,7 +69,7 @@ def inflated(piece: Piece, thickness: np.ndarray | float) -> Piece:
 def smoothed(piece: Piece, rounds: int) -> Piece:
     """Laplacian smoothing, which takes the anatomy out of a garment. Open edges stay."""
     edges = np.column_stack([piece.triangles.ravel(), np.roll(piece.triangles, 1, 1).ravel()])
-    pairs, uses = np.unique(np.sort(edges), axis=0, return_counts=True)
+    pairs, uses = unique_edges(piece.triangles)
     border, points = np.unique(pairs[uses == 1]), piece.points
     for _ in range(rounds):
         sums = np.zeros_like(points)

@@ -17,8 +17,9 @@ from charface.autorig.face.head import SHAPE_NAMES
 from charface.autorig.face.mouth.lips import find_lips
 from charface.autorig.face.skin_patch import SkinPatch
 from charface.autorig.face.template import TEMPLATE_FILE, Template, save_template
+from charface.character.humanoid import MIRROR
 from charface.geometry.falloff import smoothstep
-from charface.geometry.mesh import split_quads
+from charface.geometry.mesh import split_quads, submesh
 from charface.training.face.makehuman import MakeHumanMesh, download, front_hits
 
 ICT_ORIGIN, ICT_EYE_DISTANCE = (0, 3.6, 7.85), 6.26  # cm
@@ -39,7 +40,6 @@ MAKEHUMAN_LANDMARKS = {
     397: (0.72, -1.3, -0.25),
     454: (1.1, -0.31, -0.38),
 }
-MIRROR = np.array([-1, 1, 1])
 INNER_LIP = 0.12  # this much of the mouth's lining is kept
 SPACING, FINE_SPACING = 0.05, 0.02  # between points: at large, and on the lips and lids
 # ICT's jaw opens 42 mm, which is a yawn. mouthClose has to undo the same amount.
@@ -51,8 +51,8 @@ def outer_skin(
     points: np.ndarray, triangles: np.ndarray, landmarks: np.ndarray, deltas: np.ndarray
 ) -> Template:
     """Make a template of the outer skin of one artist's head."""
-    used, corners = np.unique(triangles, return_inverse=True)
-    lips = find_lips(SkinPatch(points[used], corners.reshape(-1, 3)), landmarks)
+    used, corners = submesh(triangles)
+    lips = find_lips(SkinPatch(points[used], corners), landmarks)
     kept = lips.inside < INNER_LIP
     return Template(lips.landmarks, points[used[kept]], lips.lowerness[kept], deltas[used[kept]])
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from charface.character.clips import RetargetedClip, rotation_offsets
+from charface.character.clips import RetargetedClip
 from charface.character.model import MorphTarget
 from charface.formats.characters import read_character, write_character
 from tests.support import spawn
 from tests.support.blenders import blender_python
 from tests.support.gltf_dolls import Glb, rigged_doll
+from tests.support.posing import rotation_offsets
 from tests.support.validator import complaints
 
 FRAMES, FPS = 10, 30

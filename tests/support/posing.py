@@ -1,6 +1,7 @@
 """Poses a character from what the monitor sends, as the page does but with NumPy."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from charface.face.channels import CHANNEL_INDEX, POSE
 from charface.monitor.stage import pose_from_channels
@@ -40,3 +41,10 @@ def served(page, query):
         mesh, pose = get("mesh").json(), np.frombuffer(get(f"pose?{query}").body(), "<f4")
         if geometry := get(f"geometry?mesh={mesh['number']}").body():  # else the model has changed
             return skinned(mesh, geometry, pose)
+
+
+def rotation_offsets(wxyz):
+    """A bone's offsets, (frames, 4, 4), for rotations in its own axes, (frames, 4)."""
+    offsets = np.tile(np.eye(4), (len(wxyz), 1, 1))
+    offsets[:, :3, :3] = Rotation.from_quat(wxyz, scalar_first=True).as_matrix()
+    return offsets

@@ -11,10 +11,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from scipy.spatial import KDTree
 
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.character import humanoid
 from charface.character.rest_pose import torso_rotation
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, triangle_edges
 from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import unit
 
@@ -145,7 +146,7 @@ def _is_seam(mesh: WeldedMesh, arm: _Arm, border: Indices) -> Mask:
     count = len(mesh.vertices)
     strips = np.unique(component_labels(count, border)[border[:, 0]], return_inverse=True)[1]
     faces = mesh.faces[np.isin(mesh.faces, border[:, 0]).any(axis=1)]
-    sides = np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1) @ (count, 1)
+    sides = np.sort(triangle_edges(faces), axis=1) @ (count, 1)
     keys, uses = np.unique(sides, return_counts=True)
     is_open = uses[np.searchsorted(keys, np.sort(border, axis=1) @ (count, 1))] == 1
     return np.asarray(

@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 from charface.autorig.bases import Base, find_base
 from charface.autorig.layers import Layers
 from charface.autorig.options import JobOptions
-from charface.autorig.preprocess import component_labels
 from charface.autorig.rigging import RigOptions
 from charface.character.mesh_edit import INHERITED, MeshEdit
 from charface.character.model import Character, SkinnedMesh
 from charface.formats.gltf_character import GltfSource, without_meshes
 from charface.formats.npz_character import NpzSource
 from charface.geometry.arrays import Indices, Mask
+from charface.geometry.connectivity import component_labels, triangle_edges
 
 
 def set_base_aside(
@@ -72,7 +72,7 @@ def _without_base(character: Character, base: Base) -> Character:
 
 def _removal(mesh: SkinnedMesh, removed: Mask, welded: Indices) -> MeshEdit:
     """Return the edit that removes triangles, and closes each hole with a fan."""
-    edges = mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    edges = triangle_edges(mesh.faces)
     keys = np.sort(welded[edges], axis=1) @ (welded.max() + 1, 1)
     is_removed = removed.repeat(3)
     rim = np.flatnonzero(~is_removed & np.isin(keys, keys[is_removed]))

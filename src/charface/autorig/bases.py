@@ -16,6 +16,7 @@ from charface.autorig.surface import Patches, face_vectors, sample_surface
 from charface.character import axes, humanoid
 from charface.character.model import Character
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import group_equal_rows
 from charface.geometry.rotations import frame_from
 
 _SAMPLES, _MOST_TRIED = 8000, 4
@@ -77,11 +78,7 @@ def _possible_frames(
 
 
 def _welded(vertices: Float64Array, tolerance: float) -> Indices:
-    cells = np.round(vertices / tolerance)
-    order = np.lexsort(cells.T)
-    welded = np.empty(len(vertices), np.intp)
-    welded[order] = np.cumsum(np.append(False, np.diff(cells[order], axis=0).any(axis=1)))
-    return welded
+    return group_equal_rows(np.round(vertices / tolerance))[1]
 
 
 def _stands_on(

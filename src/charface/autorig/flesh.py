@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.autorig.surface import sample_surface
 from charface.character import humanoid
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels
 from charface.geometry.rotations import unit
 
 LOOSE, TRUNK, HEAD, LIMB = range(4)

@@ -10,9 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.character import humanoid
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels
 from charface.geometry.rotations import frame_from
 
 LEG_JOINTS = np.transpose([humanoid.UPPER_LEGS, humanoid.LOWER_LEGS, humanoid.FEET])  # by side

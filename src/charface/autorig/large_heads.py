@@ -15,10 +15,11 @@ from scipy.spatial import KDTree
 from charface.autorig import joints, orientation
 from charface.autorig.inference import Prediction
 from charface.autorig.layers import Layers
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.autorig.surface import Patches
 from charface.character import axes, humanoid
 from charface.geometry.arrays import Float32Array, Float64Array, Mask
+from charface.geometry.connectivity import component_labels
 
 _CELLS = 24  # along the longest side
 _LARGE = 0.12  # the head's radius, over the length of the whole

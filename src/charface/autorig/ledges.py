@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from charface.autorig.preprocess import component_labels
 from charface.autorig.surface import face_vectors, sample_surface
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels
 
 _SAMPLES, _SLICES = 4000, 128
 _ANGLES = np.arange(8) * np.pi / 4

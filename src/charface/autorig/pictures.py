@@ -14,6 +14,7 @@ from charface.character.body_rig import BodyRig
 from charface.character.model import Character
 from charface.geometry import raster
 from charface.geometry.arrays import Float32Array, Float64Array, Indices
+from charface.geometry.mesh import submesh
 from charface.geometry.rotations import frame_from
 
 _SIZE = 520  # pixels, for each view
@@ -47,9 +48,8 @@ def draw_sheet(predicted: Asset, truth: Asset | None, target: Path) -> None:
 def draw_rigged(character: Character, target: Path) -> None:
     """Write a PNG of a character's new rig, and of the extreme poses with their stretch marked."""
     rig = stretch.humanoid_rig(character)
-    used, faces = np.unique(character.faces, return_inverse=True)
-    vertices, faces = character.vertices[used], faces.reshape(-1, 3)
-    rig = rig._replace(skin=rig.skin[used])
+    used, faces = submesh(character.faces)
+    vertices, rig = character.vertices[used], rig._replace(skin=rig.skin[used])
     rest = Asset(vertices @ rig.frame, faces, rig.joints @ rig.frame, rig.skin.astype(float))
     _save(_rest_views(rest, None) + _pose_views(vertices, faces, rig), target)
 

@@ -1,24 +1,17 @@
 """A mesh made ready for rigging: checked, welded at its seams, and split into components."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from charface.autorig.surface import face_vectors, farthest_points, sample_surface
 from charface.character.model import check_mesh_size
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, group_equal_rows, unique_edges
 from charface.geometry.mesh import vertex_normals
 
 _FLATTEST = 0.01  # thickness over length
 _APART = 0.25  # of the whole size: what lies farther than this from the rest is not the character
-
-
-def component_labels(count: int, edges: Indices) -> Indices:
-    """For each of `count` nodes, the number of the group that `edges`, (n, 2), join it to."""
-    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (count, count))
-    return np.asarray(connected_components(graph, directed=False)[1], np.intp)
 
 
 class NoHumanoid(CharfaceError):
@@ -40,20 +33,12 @@ class WeldedMesh:
         self.middle, self.size = _extent(vertices, body)
         scaled = (vertices - self.middle) / self.size
         cells = np.column_stack([np.round(scaled * 2e5), held])
-        order = np.lexsort(cells.T)
-        first = np.append(True, np.diff(cells[order], axis=0).any(axis=1))
-        self.welded = np.empty(len(vertices), np.intp)  # for each of the given vertices
-        self.welded[order] = np.cumsum(first) - 1
-        self.vertices, self.faces = scaled[order[first]], self.welded[faces]
+        first, self.welded = group_equal_rows(cells)  # `welded` is for each of the given vertices
+        self.vertices, self.faces = scaled[first], self.welded[faces]
         self.normals = vertex_normals(self.vertices.astype("f4"), self.faces)
 
-        count = len(self.vertices)
-        starts, ends = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
-        keys = (np.minimum(starts, ends) * count + np.maximum(starts, ends))[starts != ends]
-        keys.sort()  # several times faster than the hashing in `np.unique`
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        self.edges = np.column_stack(np.divmod(keys, count))
-        self.components = component_labels(count, self.edges)
+        self.edges = unique_edges(self.faces)[0]
+        self.components = component_labels(len(self.vertices), self.edges)
         self.body_faces = self._without_scenery(self.welded[body])
         self.areas = np.linalg.norm(face_vectors(self.vertices, self.faces), axis=1)
 

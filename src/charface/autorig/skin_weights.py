@@ -8,11 +8,12 @@ from scipy.sparse import coo_array, diags_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.sparse.linalg import splu
 
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.character import humanoid
+from charface.character.kept_bones import INFLUENCES
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels
 
-INFLUENCES = 4  # what engines take
 _LEAST_WEIGHT = 0.015
 _SMOOTHING, _FINGER_SMOOTHING = 0.006, 0.002  # how far it reaches, in the character's size
 

@@ -10,10 +10,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from charface.autorig.preprocess import WeldedMesh, component_labels
+from charface.autorig.preprocess import WeldedMesh
 from charface.autorig.surface import face_vectors
 from charface.character import humanoid
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, unique_edges
+from charface.geometry.mesh import submesh
 from charface.geometry.rotations import frame_from, unit
 
 _CUTS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, -0.1, -0.2, -0.35)  # the levels that are tried
@@ -33,10 +35,8 @@ def find_sleeve(mesh: WeldedMesh, skin: Float32Array, side: int, landmarks: Floa
     points = _in_forearm_space(mesh.vertices, side, landmarks)
     arm = skin[:, humanoid.LOWER_ARMS[side]] + skin[:, humanoid.HANDS[side]]
     faces = mesh.body_faces[((arm > 0.3) & (points[:, 2] > _START))[mesh.body_faces].any(axis=1)]
-    used, faces = np.unique(faces, return_inverse=True)
-    points, faces = points[used], faces.reshape(-1, 3)
-    edges = np.unique(np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)) @ (len(used), 1))
-    edges = np.column_stack(np.divmod(edges, max(len(used), 1)))
+    used, faces = submesh(faces)
+    points, edges = points[used], unique_edges(faces)[0]
     for cut in _CUTS:
         beyond = points[:, 2] > cut
         if not beyond.any():

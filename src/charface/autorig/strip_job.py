@@ -21,6 +21,7 @@ from charface.formats.blender_meshes import armature_in
 from charface.formats.motions import read_motion
 from charface.formats.npz import read_arrays
 from charface.formats.npz_arrays import Arrays
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float64Array, Indices, Mask
 from charface.geometry.rotations import frame_from
 from charface.geometry.skeleton import with_ancestors
@@ -130,7 +131,7 @@ def _character(arrays: Arrays, armature: Armature, placement: Float64Array) -> C
     armature = armature._replace(rest=placement @ armature.rest)
     if not len(arrays["weights"]):
         return Character((), armature)
-    vertices = arrays["vertices"] @ placement[:3, :3].T + placement[:3, 3]
+    vertices = transformed(arrays["vertices"], placement)
     rows, columns, weights = arrays["weights"].T
     shape = len(vertices), len(armature.names)
     skin = csr_array((weights, (rows.astype(int), columns.astype(int))), shape)

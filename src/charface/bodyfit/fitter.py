@@ -31,9 +31,8 @@ _SEAT_ERROR, _SEAT_SECONDS = 0.05, 1.0  # how firmly unseen hips are held, in me
 class BodyFitter:
     """Starts each frame's fit from the one before, and keeps it near what that predicts."""
 
-    def __init__(self, mode: TrackedMode, inertia: float = 1.0) -> None:
-        """`inertia` weighs the prediction. With 0 the fit has no lag, and all of the noise."""
-        self._mode, self._inertia = mode, inertia
+    def __init__(self, mode: TrackedMode) -> None:
+        self._mode = mode
         self._sides = SideCheck()
         self._last: FrameFit | None = None
         self._elapsed = 0.0  # seconds since then
@@ -78,7 +77,7 @@ class BodyFitter:
 
         coasting = _COASTING_SECONDS * smoothing_factor(seconds, _COASTING_SECONDS)
         segments = SEGMENTS @ last.body.markers + self._speeds * coasting
-        segment_weights = np.outer(evidence.segment_trust, self._inertia / _SEGMENT_DRIFT**2)
+        segment_weights = np.outer(evidence.segment_trust, 1 / _SEGMENT_DRIFT**2)
 
         held = 1 - evidence.seen[skeleton.HIPS].max() if self._mode == "upper" else 0.0
         expected = Expectation(

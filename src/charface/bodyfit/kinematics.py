@@ -61,6 +61,7 @@ _LEFT = [
 ]
 _TABLE = [*_TRUNK, *_LEFT, *(angle.mirrored() for angle in _LEFT)]
 ANGLES = len(_TABLE)
+# Unseen joints relax to RESTING. body/rest.py has the pose for joints that no solver drives.
 LEAST, RESTING, GREATEST = np.radians([(a.least, a.resting, a.greatest) for a in _TABLE]).T
 
 # Indices of angles. Those of limbs are (2, n), left then right.

@@ -37,6 +37,6 @@ def limb_angles(upper: Float64Array, lower: Float64Array, usual: Float64Array) -
     hinge += (1 - shown) * np.einsum("...lab,lb->...la", aimed, _HINGES)
     local = frame_from(upper, hinge) @ frame_from(ALONG, _HINGES).swapaxes(1, 2)
     turns = kinematics.NEUTRAL[UPPER_JOINTS].swapaxes(1, 2) @ local
-    rotvecs = rotvecs_from_matrices(turns.reshape(-1, 3, 3)).reshape(upper.shape)
+    rotvecs = rotvecs_from_matrices(turns)
     ball = np.einsum("...la,lan->...ln", rotvecs, _BALL_AXES)
     return np.concatenate([ball, bend[..., None]], axis=-1)

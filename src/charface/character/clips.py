@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from charface.character import humanoid
 from charface.character.armature import Armature
@@ -13,7 +13,6 @@ from charface.character.bone_matching import match_face_bones, match_humanoid
 from charface.character.motion import Clip
 from charface.character.retarget import STILL, SkinningMatrices
 from charface.geometry.arrays import Float64Array
-from charface.geometry.rotations import matrices_from_wxyz
 from charface.geometry.skeleton import with_ancestors
 
 
@@ -71,14 +70,6 @@ class RetargetedClip(NamedTuple):
             joint_of_bone[below] = len(joints) + places
             joints += [change @ joints[joint] for joint in old]
         return SkinningMatrices(np.stack(joints, axis=1), joint_of_bone)
-
-
-def rotation_offsets(wxyz: ArrayLike) -> Float64Array:
-    """Return a bone's offsets, (frames, 4, 4), for rotations in its own axes, (frames, 4)."""
-    rotations = matrices_from_wxyz(wxyz)
-    offsets = np.tile(np.eye(4), (len(rotations), 1, 1))
-    offsets[:, :3, :3] = rotations
-    return offsets
 
 
 def neck_bones(armature: Armature) -> list[int]:

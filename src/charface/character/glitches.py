@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from charface.character.motion import SOLE_JOINTS, Motion
-from charface.character.motion_cycle import matrices_of, rotation_vectors
+from charface.character.motion_cycle import rotation_vectors
 from charface.geometry.arrays import Mask
+from charface.geometry.rotations import matrices_from_rotvecs
 
 # No foot goes this fast, in leg lengths a second, and as fast the other way so soon after. A kick,
 # an impact and a cut all lack the return.
@@ -23,7 +24,7 @@ def without_glitches(motion: Motion) -> Motion:
             continue
         weights = np.linspace(0, 1, after - before + 1)[1:-1, None, None]
         turn = rotation_vectors(rotations[[before]], rotations[[after]])
-        rotations[span] = rotations[before] @ matrices_of(turn * weights)
+        rotations[span] = rotations[before] @ matrices_from_rotvecs(turn * weights)
         positions[span] = positions[before] * (1 - weights) + positions[after] * weights
         times.append(span.start / motion.fps)
     if not times:

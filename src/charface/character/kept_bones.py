@@ -23,7 +23,7 @@ from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
 from charface.geometry.rotations import rotation_of
 from charface.geometry.skeleton import with_ancestors
 
-INFLUENCES = 4  # weights to a vertex
+INFLUENCES = 4  # weights to a vertex: what engines take
 _NO_WEIGHT = 1e-4
 _MOST_NAMED = 8  # in one message
 _MOST_ENDS_NAMED = 2

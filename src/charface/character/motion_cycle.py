@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from charface.character import humanoid, rest_pose
 from charface.character.motion import Motion, joint_positions
 from charface.geometry.arrays import Float64Array
+from charface.geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
 
 _BLEND_SECONDS = 0.3  # on each side of the seam
 _CLEAR_TURN = np.radians(20)  # a smaller one may be only a difference between two poses
@@ -28,19 +28,12 @@ class Cycle(NamedTuple):
 
 def yaw_matrices(angles: Float64Array | float) -> Float64Array:
     """Return the rotations about the up axis, (..., 3, 3), by `angles`, (...,), in radians."""
-    return matrices_of(np.multiply.outer(angles, (0, 0, 1)))
-
-
-def matrices_of(vectors: Float64Array) -> Float64Array:
-    """Convert rotation vectors, (..., 3), to matrices, (..., 3, 3)."""
-    return np.reshape(Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix(), (*vectors.shape, 3))
+    return matrices_from_rotvecs(np.multiply.outer(angles, (0, 0, 1)))
 
 
 def rotation_vectors(start: Float64Array, end: Float64Array) -> Float64Array:
     """Return what takes rotations `start` to `end`, (..., 3, 3), in their own axes, (..., 3)."""
-    between = start.swapaxes(-1, -2) @ end
-    vectors = Rotation.from_matrix(between.reshape(-1, 3, 3)).as_rotvec()
-    return np.reshape(vectors, between.shape[:-1])
+    return rotvecs_from_matrices(start.swapaxes(-1, -2) @ end)
 
 
 def cycle_of(motion: Motion) -> Cycle:
@@ -62,9 +55,9 @@ def cycle_of(motion: Motion) -> Cycle:
 
     local = rest_pose.local_rotations(motion.rotations)
     gap = rotation_vectors(local[-1], rest_pose.local_rotations(yaw @ first))
-    local = local @ matrices_of(gap * (ease[::-1] - ease))
+    local = local @ matrices_from_rotvecs(gap * (ease[::-1] - ease))
     steps = rotation_vectors(local[:-1], local[1:])
-    local = local @ matrices_of(-_kink(steps, steps, closed) * (bump + bump[::-1]))
+    local = local @ matrices_from_rotvecs(-_kink(steps, steps, closed) * (bump + bump[::-1]))
     rotations = rest_pose.world_rotations(local)
 
     # What the rotations do not explain: the hips' path, and bones that slide or stretch.

@@ -7,15 +7,10 @@ import numpy as np
 
 from charface.character import humanoid
 from charface.character.motion import MOST_FRAMES, Motion
-from charface.character.motion_cycle import (
-    Cycle,
-    cycle_of,
-    matrices_of,
-    rotation_vectors,
-    yaw_matrices,
-)
+from charface.character.motion_cycle import Cycle, cycle_of, rotation_vectors, yaw_matrices
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Float64Array
+from charface.geometry.rotations import matrices_from_rotvecs
 
 _ROUNDING = 1e-4  # frames
 _SWAY = 0.25  # leg lengths: hips that stay this near a straight, even path only sway about it
@@ -108,7 +103,7 @@ def _sampled(motion: Motion, frames: Float64Array) -> Motion:
     steps = rotation_vectors(motion.rotations[before], motion.rotations[after])
     positions = motion.positions[before] * (1 - weights) + motion.positions[after] * weights
     return motion._replace(
-        rotations=motion.rotations[before] @ matrices_of(steps * weights),
+        rotations=motion.rotations[before] @ matrices_from_rotvecs(steps * weights),
         positions=positions,
         drift=np.zeros((len(frames), 2)),
     )

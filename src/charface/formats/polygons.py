@@ -11,6 +11,7 @@ from charface.errors import CharfaceError
 from charface.formats.mtl import Library
 from charface.formats.obj import Obj, vertex_lines
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.connectivity import group_equal_rows
 from charface.geometry.mesh import triangulate
 
 
@@ -29,11 +30,8 @@ class Polygons(NamedTuple):
 
 def distinct_rows(rows: Float64Array) -> tuple[Indices, Indices]:
     """Return where each distinct row first occurs, in that order, and each row's place there."""
-    order = np.lexsort(rows.T)
-    starts = np.append(True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1))
-    first = np.empty(len(rows), np.intp)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return np.unique(first, return_inverse=True)
+    first, groups = group_equal_rows(rows)
+    return np.unique(first[groups], return_inverse=True)
 
 
 def as_obj(mesh: Polygons, path: Path, warnings: list[str]) -> Obj:

@@ -1,5 +1,5 @@
 """Rotations, skeletons, skinning, meshes and rasterising, on plain NumPy arrays.
 
-Points are rows of x, y, z. Matrices act on columns, and quaternions are (w, x, y, z). No module
-here imports SciPy until it is used, because a phone-only daemon loads this package.
+Points are rows of x, y, z. Matrices act on columns, and quaternions are (w, x, y, z). A phone-only
+daemon loads this package, so only `connectivity` and `time_series` import SciPy before it is used.
 """

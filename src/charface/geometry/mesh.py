@@ -21,6 +21,12 @@ def vertex_normals(points: Float32Array, triangles: Indices) -> Float32Array:
     return np.asarray(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-20), "f4")
 
 
+def submesh(faces: Indices) -> tuple[Indices, Indices]:
+    """Return the vertices that `faces` use, and the faces as indices of those."""
+    vertices, corners = np.unique(faces, return_inverse=True)
+    return vertices, corners.reshape(faces.shape)
+
+
 def quad_grid(rows: int, columns: int, wrap: bool = False) -> Indices:
     """Return the quads, (n, 4), of a row-major grid of vertices. `wrap` closes it into a tube."""
     index = np.arange(rows * columns).reshape(rows, columns)

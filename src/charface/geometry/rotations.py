@@ -150,14 +150,15 @@ def nearest_rotation(matrices: Float64Array) -> Float64Array:
 
 
 def matrices_from_rotvecs(rotvecs: Float64Array) -> Float64Array:
-    """Convert rotation vectors, (n, 3), each an axis times an angle, to matrices, (n, 3, 3)."""
+    """Convert rotation vectors, (..., 3), each an axis times an angle, to matrices, (..., 3, 3)."""
     from scipy.spatial.transform import Rotation
 
-    return np.asarray(Rotation.from_rotvec(rotvecs).as_matrix())
+    return np.reshape(Rotation.from_rotvec(rotvecs.reshape(-1, 3)).as_matrix(), (*rotvecs.shape, 3))
 
 
 def rotvecs_from_matrices(matrices: Float64Array) -> Float64Array:
-    """Convert rotation matrices, (n, 3, 3), to rotation vectors, (n, 3)."""
+    """Convert rotation matrices, (..., 3, 3), to rotation vectors, (..., 3)."""
     from scipy.spatial.transform import Rotation
 
-    return np.asarray(Rotation.from_matrix(matrices).as_rotvec())
+    rotvecs = Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec()
+    return np.reshape(rotvecs, matrices.shape[:-1])

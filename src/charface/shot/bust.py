@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from charface.autorig.face.detection.scene import transformed
 from charface.autorig.face.head import FoundFace
 from charface.autorig.face.options import MARKERS
 from charface.character import axes, humanoid
 from charface.character.body_rig import BodyRig
 from charface.character.model import Character
+from charface.geometry.align import transformed
 from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import unit
 

@@ -10,11 +10,12 @@ from charface.autorig.animate_pass import animate_body
 from charface.autorig.options import JobOptions
 from charface.autorig.rig_pass import rig_body
 from charface.autorig.stand_pass import stand
-from charface.character.clips import RetargetedClip, rotation_offsets
+from charface.character.clips import RetargetedClip
 from charface.character.model import MorphTarget
 from charface.formats.characters import read_character, write_character
 from tests.support import data, dolls, glbs, tool
 from tests.support.gltf_dolls import Y_UP, Glb, dressed_doll, rigged_doll
+from tests.support.posing import rotation_offsets
 from tests.support.validator import complaints
 
 HEAD, MESH, EYE = 5, 23, 24

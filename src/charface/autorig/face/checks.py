@@ -23,6 +23,7 @@ _TEETH = (Role.UPPER_TEETH, Role.LOWER_TEETH, Role.TONGUE)
 _STILL = 0.002
 _SEAM_GAP = 0.01
 _SPIKE = 0.15  # how far a vertex may leave all of its neighbours
+_MOST_NAMED = 6  # in one message
 _BURIED = 0.08  # what lay this far behind the face at rest is inside the head
 _ON_SURFACE = 0.015  # and what lay this near is its outside
 # Shares of an area.
@@ -78,9 +79,9 @@ def check_shapes(
     return warnings
 
 
-def _listed(names: Sequence[str], most: int = 6) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        return f"{', '.join(names[: _MOST_NAMED - 1])} and {len(names) - _MOST_NAMED + 1} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

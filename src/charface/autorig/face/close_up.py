@@ -6,6 +6,7 @@ from charface.autorig.face.head import Head, Role, Shapes, posed
 from charface.autorig.face.view import View, Window, front_view
 from charface.character.appearance import Appearance
 from charface.geometry.arrays import Float64Array, Mask
+from charface.geometry.mesh import submesh
 
 Weights = dict[str, float]  # by shape. A name with no side stands for both sides
 _CHIN = 152
@@ -35,9 +36,8 @@ class CloseUp:
         kept = np.asarray(within[head.triangles].max(axis=1).all(axis=1))
         if among is not None:
             kept &= among
-        self.vertices, corners = np.unique(head.triangles[kept], return_inverse=True)
-        self.triangles, self.window = corners.reshape(-1, 3), window
-        self._head, self._shapes = head, shapes
+        self.vertices, self.triangles = submesh(head.triangles[kept])
+        self.window, self._head, self._shapes = window, head, shapes
         self.points, self.roles = head.points[self.vertices], head.roles[self.vertices]
         whole = head.appearance
         self.appearance = Appearance(

@@ -12,6 +12,7 @@ from charface.character.appearance import Appearance
 from charface.character.mesh_edit import MeshEdit
 from charface.character.model import Character
 from charface.face.channels import WEIGHTS
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
 
 SHAPE_NAMES = tuple(name[0].lower() + name[1:] for name in WEIGHTS)  # Apple's
@@ -57,7 +58,7 @@ class Head:
     def points(self) -> Float64Array:
         """The vertices in face space, (vertices, 3)."""
         to_face = self.face.to_face
-        return np.asarray(self.character.vertices @ to_face[:3, :3].T + to_face[:3, 3])
+        return transformed(self.character.vertices, to_face)
 
     @property
     def triangles(self) -> Indices:
@@ -122,7 +123,7 @@ class Head:
             raise ValueError("an edit must stay within one mesh")
         to_world = np.linalg.inv(self.face.to_face)
         local = edit._replace(
-            positions=edit.positions @ to_world[:3, :3].T + to_world[:3, 3],
+            positions=transformed(edit.positions, to_world),
             sources=sources,
             removed=edit.removed - first_face,
             faces=faces,

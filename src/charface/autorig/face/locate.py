@@ -11,7 +11,7 @@ from charface.autorig.face.detection.detector import LIKELY, detect_face
 from charface.autorig.face.detection.features import corrected, shows_mouth
 from charface.autorig.face.detection.landmark_sets import eye_centres
 from charface.autorig.face.detection.marker_fit import landmarks_from_markers, pose_from_markers
-from charface.autorig.face.detection.scene import Scene, similarity, transformed
+from charface.autorig.face.detection.scene import Scene, similarity
 from charface.autorig.face.detection.skin import face_layers, on_skin
 from charface.autorig.face.detection.slit import on_slit
 from charface.autorig.face.detection.symmetry import exact_mirror
@@ -23,6 +23,7 @@ from charface.autorig.preprocess import WeldedMesh
 from charface.autorig.surface import face_vectors
 from charface.character.model import Character
 from charface.errors import CharfaceError
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float64Array, Mask
 from charface.vision.trackers.table import Tracker
 

@@ -16,12 +16,12 @@ import numpy as np
 from pydantic import Field
 
 from charface.autorig.face.detection.landmark_sets import markers_among
-from charface.autorig.face.detection.scene import transformed
 from charface.autorig.face.head import FoundFace
 from charface.autorig.face.options import MARKERS
 from charface.character import axes
 from charface.character.model import Character
 from charface.errors import CharfaceError, nearest
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float64Array
 from charface.util.documents import AnyCase, Document, Model, read_json, require_version, validate
 

@@ -7,9 +7,10 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from charface.autorig.face.head import Head, Role
-from charface.autorig.face.topology import unique_edges
 from charface.autorig.face.view import View
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import unique_edges
+from charface.geometry.mesh import submesh
 
 _MARGIN = 1.2  # how far beyond the landmarks skin may move
 
@@ -54,7 +55,7 @@ def skin_near_face(head: Head) -> tuple[SkinPatch, Indices, Indices]:
     skin = head.has_role(Role.SKIN)
     kept = skin[head.triangles].all(axis=1) & near[head.triangles].any(axis=1)
     topology = head.topology
-    nodes, triangles = np.unique(topology.triangles[kept], return_inverse=True)
+    nodes, triangles = submesh(topology.triangles[kept])
     vertices = np.flatnonzero(skin & np.isin(topology.node, nodes))
-    patch = SkinPatch(head.points[topology.vertex[nodes]], triangles.reshape(-1, 3))
+    patch = SkinPatch(head.points[topology.vertex[nodes]], triangles)
     return patch, vertices, np.searchsorted(nodes, topology.node[vertices])

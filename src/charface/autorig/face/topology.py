@@ -4,30 +4,17 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from charface.autorig.preprocess import component_labels
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, group_equal_rows, unique_edges
 
 WELD_DISTANCE = 1e-4  # in face space
 _COPIED = 0.9  # a piece is a copy if this share of its triangles lie exactly on others
 
 
-def unique_edges(triangles: Indices) -> tuple[Indices, Indices]:
-    """Return each edge once, (edges, 2), and how many triangles have it, (edges,)."""
-    count = int(triangles.max(initial=0)) + 1
-    pairs = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
-    keys, uses = np.unique(pairs[pairs[:, 0] != pairs[:, 1]] @ (count, 1), return_counts=True)
-    return np.column_stack(np.divmod(keys, count)), uses
-
-
 def first_copies(triangles: Indices) -> Indices:
     """Return the first triangle with the same corners as each, (triangles,). Most are their own."""
-    corners = np.sort(triangles, axis=1)
-    order = np.lexsort(corners.T)
-    is_new = np.ones(len(corners), bool)
-    is_new[1:] = np.diff(corners[order], axis=0).any(axis=1)
-    first = np.empty_like(order)
-    first[order] = order[is_new][np.cumsum(is_new) - 1]
-    return first
+    first, groups = group_equal_rows(np.sort(triangles, axis=1))
+    return first[groups]
 
 
 def _one_sided(triangles: Indices) -> Indices:
@@ -37,9 +24,7 @@ def _one_sided(triangles: Indices) -> Indices:
 
 def _backing_pairs(points: Float64Array, triangles: Indices) -> Indices:
     """Pair the vertices, (pairs, 2), of pieces that repeat others, as copied back faces do."""
-    order = np.lexsort(points.T)
-    place = np.empty_like(order)
-    place[order] = np.cumsum(np.diff(points[order], axis=0, prepend=np.inf).any(axis=1))
+    place = group_equal_rows(points)[1]
     corners = np.take_along_axis(triangles, np.argsort(place[triangles], axis=1), axis=1)
     originals = corners[first_copies(place[corners])]
     is_copy = (originals != corners).any(axis=1)

@@ -11,7 +11,7 @@ from charface.geometry.raster import fragments
 
 _LIGHTS = np.array([(0.25, 0.35, 0.5), (-0.2, 0.05, 0.25)], "f4")  # toward each, by strength
 _AMBIENT = 0.3
-_BACKGROUND = (0.16, 0.17, 0.2)  # linear
+BACKGROUND = (0.16, 0.17, 0.2)  # linear
 
 
 class Window(NamedTuple):
@@ -104,5 +104,5 @@ def shade(view: View, points: Float64Array, appearance: Appearance | None) -> Pi
     normals *= np.where(normals[..., 2:] < 0, -1, 1)  # either winding will do
     light = _AMBIENT + np.maximum(normals @ _LIGHTS.T, 0).sum(axis=2, keepdims=True)
     colours = CLAY[:3] if appearance is None else view.colours(appearance)
-    linear = np.where(view.hit[..., None], light * colours, _BACKGROUND)
+    linear = np.where(view.hit[..., None], light * colours, BACKGROUND)
     return np.asarray(255 * linear.clip(0, 1) ** (1 / GAMMA), np.uint8)

@@ -8,6 +8,7 @@ from charface.autorig.assets import Asset
 from charface.character import humanoid
 from charface.character.rest_pose import directions, padded, rest_pose_rotations
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import unit
 
 # Measured on the Mixamo rigs among the training characters. Heights run from 0 between the upper
@@ -69,8 +70,7 @@ def mirrored(character: LabelledCharacter) -> LabelledCharacter:
 
 def smoothstep_signed(x: Float64Array) -> Float64Array:
     """Rise smoothly from 0 at -1 to 1 at 1."""
-    t = np.clip(x / 2 + 0.5, 0, 1)
-    return np.asarray(t * t * (3 - 2 * t))
+    return smoothstep(x, -1, 1)
 
 
 def _place_torso(character: LabelledCharacter) -> None:

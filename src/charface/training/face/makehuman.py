@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.connectivity import component_labels
 from charface.geometry.falloff import smoothstep
 from charface.geometry.mesh import split_quads
 
@@ -144,6 +143,5 @@ def lip_masks(points: Float64Array, quads: Indices) -> tuple[Float64Array, Float
     # So is the throat's skin behind the chin, but that is not joined to the mouth's.
     edges = np.column_stack([quads.ravel(), np.roll(quads, 1, axis=1).ravel()])
     edges = edges[(inside[edges] > 0).all(axis=1)]
-    joined = coo_array((np.ones(len(edges)), edges.T), (len(points), len(points)))
-    components = connected_components(joined, directed=False)[1]
+    components = component_labels(len(points), edges)
     return lips, inside * (components == np.bincount(components, inside).argmax())

@@ -5,8 +5,8 @@ import pytest
 
 from charface.autorig.face.riders import carry_riders
 from charface.autorig.face.segmentation.pieces import sort_pieces
-from charface.autorig.face.topology import unique_edges
 from charface.autorig.face.view import Window, front_view
+from charface.geometry.connectivity import unique_edges
 from tests.support import head_wear, heads
 
 NAMES = ("jawOpen", "mouthSmileRight", "mouthPucker", "browOuterUpLeft", "eyeBlinkLeft")

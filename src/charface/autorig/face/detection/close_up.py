@@ -11,10 +11,11 @@ from charface.autorig.face.detection.landmark_sets import (
     RIGHT_SIDE,
     eye_centres,
 )
-from charface.autorig.face.detection.scene import Render, Scene, similarity, transformed
+from charface.autorig.face.detection.scene import Render, Scene, similarity
 from charface.autorig.face.detection.symmetry import face_axes, mirror_plane, upright
 from charface.autorig.face.detection.tracking import track
 from charface.autorig.face.view import Window
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import unit
 from charface.vision.trackers.table import Tracker

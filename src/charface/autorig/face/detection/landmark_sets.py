@@ -30,8 +30,6 @@ EYE_CORNERS = EYES[:, [0, 8]]  # (2, 2): the outer and the inner
 _RIGHT_CHEEK = [50, 101, 36, 205, 206, 207, 187, 216, 203, 142, 214, 212, 202, 204, 194, 201]
 CHEEKS = np.concatenate([_RIGHT_CHEEK, TWINS[_RIGHT_CHEEK]])
 
-MIRROR = np.array([-1.0, 1, 1])
-
 
 def eye_centres(landmarks: Float64Array) -> Float64Array:
     """Return the points, (2, 3), midway between the corners of the left and of the right eye."""

@@ -5,14 +5,14 @@ from scipy.spatial import KDTree
 
 from charface.autorig.face.detection.close_up import REACH, WINDOW
 from charface.autorig.face.detection.landmark_sets import CHIN, eye_centres, markers_among
-from charface.autorig.face.detection.scene import Scene, similarity, transformed
+from charface.autorig.face.detection.scene import Scene, similarity
 from charface.autorig.face.detection.symmetry import face_axes, mirror_plane, upright
 from charface.autorig.face.detection.warp import warped
 from charface.autorig.face.options import MARKERS
 from charface.autorig.face.template import load_template
 from charface.autorig.surface import face_vectors, sample_surface
 from charface.errors import CharfaceError
-from charface.geometry.align import align
+from charface.geometry.align import align, transformed
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import unit
 

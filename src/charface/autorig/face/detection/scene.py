@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from charface.autorig.face.view import Window, front_view
+from charface.autorig.face.view import BACKGROUND, Window, front_view
 from charface.character.appearance import CLAY, GAMMA, Appearance
 from charface.character.model import Character
+from charface.geometry.align import transformed
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask, Pixels
 from charface.geometry.mesh import vertex_normals
 from charface.geometry.rotations import unit
@@ -16,7 +17,6 @@ from charface.geometry.rotations import unit
 # Toward each, by strength. They are symmetric, so that they favour neither side of a face.
 _LIGHTS = np.array([(0.22, 0.22, 0.36), (-0.22, 0.22, 0.36)], "f4")
 _AMBIENT = 0.25
-_BACKGROUND = (0.16, 0.17, 0.2)  # linear
 _DARKEST_CREASE = 0.25
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -27,11 +27,6 @@ def similarity(rotation: Float64Array, origin: Float64Array, size: float = 1.0) 
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([rotation, -rotation @ origin]) / size
     return matrix
-
-
-def transformed(points: Float64Array, matrix: Float64Array) -> Float64Array:
-    """Return `points`, (..., 3), after an affine map, (4, 4)."""
-    return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
 
 
 class Render(NamedTuple):
@@ -84,7 +79,7 @@ class Render(NamedTuple):
             light *= (1 - self.cavity(crease)[hit, None]).clip(_DARKEST_CREASE, 1)
         colours = self.albedo[hit] if in_colour else np.array(CLAY[:3], "f4")
         picture = np.empty((*hit.shape, 3), np.uint8)
-        picture[:] = 255 * np.power(_BACKGROUND, 1 / GAMMA)
+        picture[:] = 255 * np.power(BACKGROUND, 1 / GAMMA)
         picture[hit] = 255 * (light * colours).clip(0, 1) ** (1 / GAMMA)
         return picture
 

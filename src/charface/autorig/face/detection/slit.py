@@ -12,6 +12,7 @@ from charface.autorig.face.mouth.lips import find_lips
 from charface.autorig.face.skin_patch import SkinPatch
 from charface.autorig.face.topology import Topology
 from charface.geometry.arrays import Float64Array
+from charface.geometry.mesh import submesh
 
 _SHIFTS = (0, 0.12, -0.12)  # upward from the tracker's lips: where the slit is sought, in turn
 _MISS = 0.06  # how far above or below the slit the tracker's lips may be
@@ -44,5 +45,5 @@ def _skin(near: Scene, landmarks: Float64Array) -> SkinPatch:
     topology = Topology(near.points, near.triangles)
     piece = np.bincount(topology.piece[KDTree(near.points).query(landmarks)[1]]).argmax()
     kept = topology.triangles[topology.piece[near.triangles[:, 0]] == piece]
-    nodes, triangles = np.unique(kept, return_inverse=True)
-    return SkinPatch(near.points[topology.vertex[nodes]], triangles.reshape(-1, 3))
+    nodes, triangles = submesh(kept)
+    return SkinPatch(near.points[topology.vertex[nodes]], triangles)

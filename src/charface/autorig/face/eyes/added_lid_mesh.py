@@ -12,6 +12,7 @@ from charface.autorig.face.head import Head
 from charface.character.appearance import GAMMA
 from charface.character.mesh_edit import INHERITED, MeshEdit, PlainMaterial
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
+from charface.geometry.mesh import submesh
 
 LASHES = PlainMaterial("Lash line", (0.012, 0.008, 0.008), roughness=0.9)
 _FLAT_COLOUR = 0.05  # the most that it varies, in sRGB from 0 to 1
@@ -54,7 +55,7 @@ def mesh_lids(head: Head, relief: Relief, outline: Outline, lids: Lids) -> LidMe
     faces = np.concatenate([faces, own_faces])
     weights = np.vstack([weights, relief.weights_in(own_faces, places[copied])])
     triangles[torn] = len(rest) + np.arange(len(copied)).reshape(-1, 3)
-    used, corners = np.unique(triangles, return_inverse=True)
+    used, corners = submesh(triangles)
     original = np.concatenate([np.arange(len(rest)), copied])[used]
 
     entries = np.arange(len(used)).repeat(3), head.triangles[faces[used]].ravel()
@@ -63,7 +64,7 @@ def mesh_lids(head: Head, relief: Relief, outline: Outline, lids: Lids) -> LidMe
         positions=rest[original],
         sources=sources,
         removed=np.empty(0, np.intp),
-        faces=corners.reshape(-1, 3) + len(head.points),
+        faces=corners + len(head.points),
         parents=parents,
         material_of_face=np.where(is_lash, 0, INHERITED),
         materials=(LASHES,),

@@ -13,6 +13,7 @@ from charface.autorig.face.head import Head, Role
 from charface.autorig.face.view import Window, front_view
 from charface.geometry.arrays import Float32Array, Float64Array, Indices, Mask
 from charface.geometry.falloff import smoothstep
+from charface.geometry.mesh import submesh
 
 _PIXELS = 176
 
@@ -196,9 +197,3 @@ class Lids:
         corners, weights = self.triangles[self.view.face[pixels][rows]], self.view.weights[pixels]
         entries = weights[rows].ravel(), (rows.repeat(3), corners.ravel())
         return csr_array(entries, (len(self.rim), len(self.points)))
-
-
-def submesh(triangles: Indices) -> tuple[Indices, Indices]:
-    """Return the vertices that triangles use, and the triangles as indices of those."""
-    vertices, corners = np.unique(triangles, return_inverse=True)
-    return vertices, corners.reshape(-1, 3)

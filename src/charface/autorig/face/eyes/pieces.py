@@ -10,8 +10,8 @@ from charface.autorig.face.eyes.opening import grown, largest_patch, sample
 from charface.autorig.face.head import Head, Role
 from charface.autorig.face.topology import first_copies
 from charface.autorig.face.view import Window, front_view
-from charface.autorig.preprocess import component_labels
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, triangle_edges
 
 WINDOW_SIZE, _WINDOW_PIXELS = 1.7, 320
 _DEEPEST_PIECE, _DEEPEST_SKIN = 1.8, 0.8  # behind the lids, in face space
@@ -131,7 +131,7 @@ def _small_pieces(head: Head, middle: Float64Array) -> list[Piece]:
     # The back of a double-sided triangle goes with its front, and is not counted at its edges.
     fronts, front = np.unique(first_copies(head.topology.triangles[faces]), return_inverse=True)
     nodes = head.topology.triangles[faces[fronts]]
-    ends = np.sort(nodes[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+    ends = np.sort(triangle_edges(nodes), axis=1)
     _, edge, uses = np.unique(ends @ (len(offsets), 1), return_inverse=True, return_counts=True)
     by_edge = np.argsort(edge, kind="stable")
     neighbours = by_edge[uses[edge[by_edge]] == 2].reshape(-1, 2) // 3

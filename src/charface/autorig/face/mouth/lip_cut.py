@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from charface.autorig.face.head import Head, Role
 from charface.autorig.face.mouth.lip_line import LipLine, sampled
 from charface.autorig.face.subdivision import Patch, skin_triangles
-from charface.autorig.face.topology import WELD_DISTANCE, unique_edges
+from charface.autorig.face.topology import WELD_DISTANCE
 from charface.autorig.face.view import front_view
-from charface.autorig.preprocess import component_labels
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.connectivity import component_labels, unique_edges
 
 # The upper lip lies this far in front of the lower: too little to see, and too much to be welded.
 LIP_GAP = 3 * WELD_DISTANCE

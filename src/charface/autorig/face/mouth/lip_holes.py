@@ -7,8 +7,8 @@ from charface.autorig.face.head import Head, Role
 from charface.autorig.face.mouth.lip_cut import offsets_from
 from charface.autorig.face.mouth.lip_line import LipLine
 from charface.autorig.face.subdivision import Patch, skin_triangles
-from charface.autorig.preprocess import component_labels
 from charface.character.mesh_edit import INHERITED, MeshEdit
+from charface.geometry.connectivity import component_labels
 
 # In mouth widths.
 _REACH = np.array([0.7, 0.25, 0.4])  # in x, and from the line

@@ -8,8 +8,8 @@ from charface.autorig.face.head import Head
 from charface.autorig.face.mouth.lip_cut import LIP_GAP, offsets_from
 from charface.autorig.face.mouth.lip_line import LipLine
 from charface.autorig.face.subdivision import Patch, skin_triangles
-from charface.autorig.preprocess import component_labels
 from charface.geometry.arrays import Indices, Mask
+from charface.geometry.connectivity import component_labels
 
 # In mouth widths: in x, and from the lip line.
 _WELD_REACH = np.array([0.55, 0.12, 0.3])

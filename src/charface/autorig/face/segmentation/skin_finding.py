@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 from charface.autorig.face.head import Head
 from charface.autorig.face.topology import Groups
 from charface.autorig.face.view import Window
-from charface.autorig.preprocess import component_labels
 from charface.autorig.surface import face_vectors
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels
 from charface.geometry.raster import fragments
 
 _COLUMNS = 72

@@ -10,11 +10,11 @@ from scipy.sparse.linalg import spsolve
 
 from charface.autorig.face.head import Head, Role
 from charface.autorig.face.segmentation.skin_finding import Skin
-from charface.autorig.face.topology import Groups, unique_edges
+from charface.autorig.face.topology import Groups
 from charface.autorig.face.view import Window, front_view
-from charface.autorig.preprocess import component_labels
 from charface.autorig.surface import face_vectors
 from charface.geometry.arrays import Float64Array, Indices, Mask
+from charface.geometry.connectivity import component_labels, triangle_edges, unique_edges
 from charface.geometry.rotations import unit
 
 _LIPS, _CORNERS, _CHIN = [13, 14], [78, 308], 152
@@ -182,7 +182,7 @@ def _triangle_over(points: Float64Array, triangles: Indices, among: Mask, z: flo
 
 def _neighbours(triangles: Indices) -> Indices:
     """The pairs of triangles, (n, 2), that share an edge."""
-    edges = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+    edges = np.sort(triangle_edges(triangles), axis=1)
     keys = edges @ (int(triangles.max()) + 1, 1)
     order = np.argsort(keys)
     same = np.diff(keys[order]) == 0
