@@ -27,9 +27,10 @@ BODIES = DATA / "bodies"
 HELD_OUT_MOTIONS = ("crouch_walk", "dance_charleston", "mocap_martial_arts", "sit_talk", "throw")
 BONE_HEAT = """
 import sys, time, types, bpy, numpy as np
-sys.modules["rigging"] = package = types.ModuleType("rigging")  # without the add-on around it
-package.__path__ = ["blender_bridge/rigging"]
-from rigging.scene import build_armature
+for name in ("blender_bridge", "blender_bridge.rigging"):  # without the add-on around it
+    sys.modules[name] = package = types.ModuleType(name)
+    package.__path__ = [name.replace(".", "/")]
+from blender_bridge.rigging.scene import build_armature
 given, skins, seconds = dict(np.load(sys.argv[1])), [], []
 merged, inverse = np.unique(given["vertices"].round(5), axis=0, return_inverse=True)
 for vertices, rows in ((merged, inverse), (given["vertices"], np.arange(len(inverse)))):

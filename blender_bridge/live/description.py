@@ -7,6 +7,8 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.bones import CONTROL
+from ..common.objects import points_of
 from . import vrm
 from .character import SceneCharacter, shape_keys_of
 from .empty_keys import EmptyKeys
@@ -44,7 +46,7 @@ def describe_armature(rig: Any) -> Message:
     columns = np.empty((len(bones), 4, 4), "<f4")
     if bones:
         bones.foreach_get("matrix_local", columns.ravel())
-    own = {index: b for index, b in enumerate(bones) if "charface_control" not in b}  # not IK's
+    own = {index: b for index, b in enumerate(bones) if CONTROL not in b}
     # Rotating it about the vertical in the scene does not change which way it faces.
     upright = rig.matrix_world.to_quaternion().inverted().to_swing_twist("Z")[0].to_matrix()
     return {
@@ -73,10 +75,8 @@ def measure_motion(root: Any, meshes: list[Any], key: str, bone: str | None) -> 
     sums = np.zeros(5)
     for mesh in meshes:
         keys, vertices = shape_keys_of(mesh), mesh.data.vertices
-        rest, moved = np.empty((2, len(vertices), 3), "f4")
-        vertices.foreach_get("co", rest.ravel())
         shape = keys.key_blocks[key].data if keys and key in keys.key_blocks else vertices
-        shape.foreach_get("co", moved.ravel())
+        rest, moved = points_of(vertices), points_of(shape)
         if bone and mesh.parent_bone != bone:
             group = mesh.vertex_groups.find(bone)
             weights = ((v.index, g.weight) for v in vertices for g in v.groups if g.group == group)

@@ -7,6 +7,8 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.objects import points_of
+
 # A key is empty if it moves no vertex further than these, together: docs/reference/protocol.md.
 _OF_SIZE = 1e-4  # of the mesh's longest side
 _OF_POSITION = 2e-6  # of its largest coordinate: some roundings of a float32
@@ -37,21 +39,15 @@ class EmptyKeys:
             del known[name]
         if active := mesh.active_shape_key:
             known.pop(active.name, None)
-        basis = _points(keys.reference_key)
+        basis = points_of(keys.reference_key.points)
         noise = _OF_SIZE * np.ptp(basis, axis=0).max() if count else 0
         noise += _OF_POSITION * np.abs(basis).max(initial=0)
         for name in (each for each in names if each not in known):
             before = blocks[name].relative_key
-            start = basis if before == keys.reference_key else _points(before)
-            known[name] = bool(np.abs(_points(blocks[name]) - start).max(initial=0) <= noise)
+            start = basis if before == keys.reference_key else points_of(before.points)
+            deltas = points_of(blocks[name].points) - start
+            known[name] = bool(np.abs(deltas).max(initial=0) <= noise)
         return [name for name in names if known[name]]
-
-
-def _points(block: Any) -> Any:
-    """A key's vertices, (n, 3), in its mesh's space."""
-    points = np.empty((len(block.points), 3), "f4")
-    block.points.foreach_get("co", points.ravel())
-    return points
 
 
 def _read_by_drivers() -> Iterator[tuple[Any, str]]:

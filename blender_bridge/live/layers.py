@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 from mathutils import Quaternion
 
+from ..common.bones import bone_path
 from .muting import curves_in, playing
 
 REPLACE, LAYER, PLACE = "charface replace", "charface", "charface location"
@@ -18,7 +19,7 @@ _CHANNELS = {
 
 def data_paths(bone_name: str, kind: str = ROTATION) -> list[str]:
     """Return the paths of a layer's four values, as F-curves have them."""
-    bone = f'pose.bones["{bpy.utils.escape_identifier(bone_name)}"]'
+    bone = bone_path(bone_name)
     return [f'{bone}.constraints["{name}"].{attribute}' for name, attribute in _CHANNELS[kind]]
 
 

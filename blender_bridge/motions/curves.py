@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from mathutils import Euler, Matrix, Quaternion
 
+from ..common.curves import continuous
 from ..timeline.actions import Curves
 
 Poses = dict[str, Any]  # by bone name: matrices in armature space, (frames, 4, 4)
@@ -62,11 +63,12 @@ def _rotations(pose_bone: Any, quaternions: list[Quaternion]) -> tuple[str, Any]
     """Return the bone's rotation property, and its values with no jump from frame to frame."""
     mode = pose_bone.rotation_mode
     if mode == "QUATERNION":
-        return "rotation_quaternion", _continuous(quaternions, pose_bone.rotation_quaternion)
+        wxyz = continuous(np.array(quaternions), np.array(pose_bone.rotation_quaternion))
+        return "rotation_quaternion", wxyz
     if mode == "AXIS_ANGLE":
         angle, *axis = pose_bone.rotation_axis_angle
         half = angle / 2
-        wxyz = _continuous(quaternions, [np.cos(half), *np.multiply(axis, np.sin(half))])
+        wxyz = continuous(np.array(quaternions), [np.cos(half), *np.multiply(axis, np.sin(half))])
         sines = np.linalg.norm(wxyz[:, 1:], axis=1)
         axes = wxyz[:, 1:] / np.maximum(sines, 1e-12)[:, None]
         axes[sines < 1e-6] = (0, 1, 0)
@@ -75,10 +77,3 @@ def _rotations(pose_bone: Any, quaternions: list[Quaternion]) -> tuple[str, Any]
     for quaternion in quaternions:
         eulers.append(quaternion.to_matrix().to_euler(mode, eulers[-1]))
     return "rotation_euler", np.array(eulers[1:])
-
-
-def _continuous(quaternions: list[Quaternion], before: Any) -> Any:
-    """Return them, (frames, 4), each with the sign that is nearest to the one before."""
-    wxyz = np.array([before, *quaternions])
-    signs = np.where((wxyz[1:] * wxyz[:-1]).sum(axis=1) < 0, -1, 1)
-    return wxyz[1:] * np.cumprod(signs)[:, None]

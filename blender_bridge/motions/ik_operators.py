@@ -6,7 +6,7 @@ import bpy
 from bpy import props
 from mathutils import Vector
 
-from ..rigging import scene
+from ..common.bones import own_bones
 from ..rigging.controls import building, limbs, switching
 from ..rigging.controls.limbs import BLEND, LABELS
 from ..rigging.job import RiggingError, RigJob, find_charface
@@ -78,7 +78,7 @@ class CHARFACE_AUTORIG_OT_add_ik(ModalJob, bpy.types.Operator):
 
 def _free_limbs(rig: Any, found: dict[str, Any]) -> tuple[list[building.Limb], list[str]]:
     """Return the limbs that can take controls, and the labels of those that something holds."""
-    bones, free, held = scene.own_bones(rig), [], []
+    bones, free, held = own_bones(rig), [], []
     for number, (chain, bend) in enumerate(zip(found["chains"], found["bends"], strict=True)):
         names = [bones[index].name for index in chain]
         if any(rigs.is_driven(rig.pose.bones[name]) for name in names):

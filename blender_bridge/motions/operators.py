@@ -12,6 +12,8 @@ import bpy
 import numpy as np
 from bpy import props
 
+from ..common.bones import own_names
+from ..common.objects import scene_fps
 from ..rigging import scene
 from ..rigging.job import RiggingError, RigJob, find_charface
 from ..rigging.modal import ModalJob, leave_editing
@@ -114,7 +116,7 @@ class CHARFACE_AUTORIG_OT_motion(Playback, ModalJob, bpy.types.Operator):
                 raise RiggingError(f"There is no file {motion}.")
         flags = [
             f"--motion={motion}",
-            f"--fps={strips.scene_fps(context.scene)}",
+            f"--fps={scene_fps(context.scene)}",
             f"--arm-spacing={math.degrees(self.arm_spacing):g}",
             f"--blender={bpy.app.binary_path or sys.executable}",  # as a module, it has no binary
         ]
@@ -126,7 +128,7 @@ class CHARFACE_AUTORIG_OT_motion(Playback, ModalJob, bpy.types.Operator):
         if not self.fill:
             return [f"--loop={self.loop}"]
         last = self.until or blender_scene.frame_end
-        seconds = (last - start) / strips.scene_fps(blender_scene)
+        seconds = (last - start) / scene_fps(blender_scene)
         if not self.until and seconds < _SHORTEST_FILL:
             return []
         if seconds <= 0:
@@ -184,7 +186,7 @@ def _in_panel_words(message: str) -> str:
 
 def _check_driven(rig: Any, made: dict[str, Any]) -> list[str]:
     """Refuse a rig whose hips or legs ignore their keys, and return a warning of any other bone."""
-    names = rigs.own_names(rig)
+    names = own_names(rig)
     driven = [n for n in made["joints"] if rigs.is_driven(rig.pose.bones[names[n]])]
     if legs := [names[bone] for bone in driven if bone in made["bearing"]]:
         raise rigs.driven_error(rig, legs)
@@ -196,7 +198,7 @@ def _check_driven(rig: Any, made: dict[str, Any]) -> list[str]:
 
 def _add_strips(rig: Any, made: dict[str, Any], timing: strips.Timing) -> list[str]:
     """Give the body and what sits on it a strip each, and return what to tell the user."""
-    names, frames = rigs.own_names(rig), len(made["poses"])
+    names, frames = own_names(rig), len(made["poses"])
     columns = np.swapaxes(made["poses"], 0, 1)
     poses = {names[bone]: column for bone, column in zip(made["bones"], columns, strict=True)}
     action = strips.new_motion_action(str(made["name"]))

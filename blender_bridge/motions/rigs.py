@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
+from ..common.bones import own_bones, own_names
 from ..rigging import scene
 from ..rigging.controls.limbs import CONSTRAINT
 from ..rigging.job import RiggingError
@@ -60,11 +61,6 @@ def _body_of(rig: Any, blender_scene: Any) -> Any:
 
 def _other_armatures(rig: Any) -> list[Any]:
     return [each for each in bpy.context.scene.objects if each.pose and each != rig]
-
-
-def own_names(rig: Any) -> list[str]:
-    """Return the names of the bones that charface is told of, in their order."""
-    return [bone.name for bone in scene.own_bones(rig)]
 
 
 def low_bones(rig: Any) -> set[str]:
@@ -131,7 +127,7 @@ def check_movable(rig: Any) -> None:
 
 def rest_matrices(rig: Any) -> Any:
     """Return the bones' rest matrices in armature space, (bones, 4, 4)."""
-    return np.reshape([bone.matrix_local for bone in scene.own_bones(rig)], (-1, 4, 4))
+    return np.reshape([bone.matrix_local for bone in own_bones(rig)], (-1, 4, 4))
 
 
 def rest_of(rig: Any) -> tuple[list[str], bytes]:
@@ -158,7 +154,7 @@ def describe_skeleton(rig: Any) -> dict[str, Any]:
 
 def describe(rig: Any) -> dict[str, Any]:
     """Return the rig and its skin as the arrays that charface reads in autorig/strip_job.py."""
-    bones, world = scene.own_bones(rig), rig.matrix_world.to_3x3()
+    bones, world = own_bones(rig), rig.matrix_world.to_3x3()
     # Before the skin is read, which leaves the bones' matrices at rest.
     sizes = np.array([rig.pose.bones[bone.name].matrix.median_scale for bone in bones])
     return {

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
+from ..common.bones import TRANSFORMS, rest_value, split_path
+from ..common.objects import scene_fps
 from ..live.muting import curves_in
 from ..rigging.controls import limbs
 from ..timeline import actions, tracks
@@ -15,8 +17,6 @@ from .rigs import low_bones
 MOTION = "charface_motion"  # a custom property of the actions: the version of their layout
 _BLEND_SECONDS = 0.3
 _FEWEST_LEG_BONES = 4  # that a clip of the whole body keys
-_REST_VALUES = bpy.types.PoseBone.bl_rna.properties
-_TRANSFORMS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 
 
 class Timing(NamedTuple):
@@ -24,11 +24,6 @@ class Timing(NamedTuple):
 
     start: int
     overlap: int
-
-
-def scene_fps(scene: Any) -> float:
-    """Return the scene's frame rate."""
-    return scene.render.fps / scene.render.fps_base
 
 
 def timing_of(rig: Any, scene: Any, at_current_frame: bool) -> Timing:
@@ -55,7 +50,7 @@ def clips_move_object(rig: Any) -> bool:
     if rig.animation_data:
         users.append(rig.animation_data)
     clips = [user for user in users if _moves(user, legs, _FEWEST_LEG_BONES)]
-    return any(path in _TRANSFORMS for clip in clips for path, _ in actions.channels_of(clip))
+    return any(path in TRANSFORMS for clip in clips for path, _ in actions.channels_of(clip))
 
 
 def _playing(rig: Any) -> list[tuple[Any, Any]]:
@@ -64,16 +59,9 @@ def _playing(rig: Any) -> list[tuple[Any, Any]]:
     return [(t, s) for t, s in found if not (t.mute or s.mute) and s.blend_type == "REPLACE"]
 
 
-def _bone_of(path: str) -> str:
-    """Return the name of the bone in a data path, or nothing."""
-    if not path.startswith('pose.bones["'):
-        return ""
-    return bpy.utils.unescape_identifier(path.removeprefix('pose.bones["').partition('"]')[0])
-
-
 def _moves(user: Any, bones: set[str], fewest: int = 1) -> bool:
     """Whether a strip, or an active action, keys at least `fewest` of the `bones`."""
-    return len(bones & {_bone_of(path) for path, _ in actions.channels_of(user)}) >= fewest
+    return len(bones & {split_path(path)[0] for path, _ in actions.channels_of(user)}) >= fewest
 
 
 def _active_moves(animation: Any, bones: set[str], fewest: int = 1) -> bool:
@@ -112,7 +100,7 @@ def add_motion_strip(
         )
         covered.append((track, _push_down(animation, track, int(frames[-1]))))
         track = animation.nla_tracks.new(prev=track)
-    elif _active_moves(animation, {_bone_of(path) for path, _ in curves}):
+    elif _active_moves(animation, {split_path(path)[0] for path, _ in curves}):
         notes.append(f"The bones that {animation.action.name} keys go on following it.")
 
     stilled = _stilled_channels(rig, [strip for _, strip in covered], face | controls) | in_fk
@@ -170,9 +158,9 @@ def _stilled_channels(rig: Any, covered: list[Any], kept: set[str]) -> dict[Any,
     """
     values = {}
     for path, index in sorted({each for strip in covered for each in actions.channels_of(strip)}):
-        bone, prop = _bone_of(path), path.rpartition(".")[2]
-        if path in _TRANSFORMS:
+        bone, prop = split_path(path)[0], path.rpartition(".")[2]
+        if path in TRANSFORMS:
             values[path, index] = actions.value_at(rig, (path, index))
-        elif prop in _TRANSFORMS and bone in rig.pose.bones and bone not in kept:
-            values[path, index] = _REST_VALUES[prop].default_array[index]
+        elif prop in TRANSFORMS and bone in rig.pose.bones and bone not in kept:
+            values[path, index] = rest_value(prop)[index]
     return values

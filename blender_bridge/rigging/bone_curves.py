@@ -1,6 +1,5 @@
 """Finds an armature's clips, and reads and writes the curves of its bones' transforms."""
 
-import re
 from typing import Any, NamedTuple
 
 import bpy
@@ -8,11 +7,10 @@ import numpy as np
 from bpy_extras.anim_utils import action_get_channelbag_for_slot
 from mathutils import Euler, Matrix, Quaternion
 
+from ..common.bones import TRANSFORMS, bone_path, rest_value, rotation_property, split_path
+from ..common.curves import continuous, keys_of
+
 ORIGINAL = "charface_original"  # a custom property of the actions that are kept for an old skeleton
-ROTATIONS = ("rotation_quaternion", "rotation_euler", "rotation_axis_angle")
-TRANSFORMS = ("location", *ROTATIONS, "scale")
-_BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\](.*)')
-_REST_VALUES = bpy.types.PoseBone.bl_rna.properties
 _LINEAR = 1
 _SAME_VALUE = 1e-6
 
@@ -38,17 +36,6 @@ class Clip(NamedTuple):
             if (name := rest.removeprefix(".")) in TRANSFORMS and len(curve.keyframe_points):
                 found.setdefault(bone, {})[name, curve.array_index] = curve
         return found
-
-
-def split_path(path: str) -> tuple[str, str]:
-    """Return the name of the pose bone that a data path starts with, if any, and the rest."""
-    match = _BONE_PATH.match(path)
-    return (bpy.utils.unescape_identifier(match[1]), match[2]) if match else ("", path)
-
-
-def bone_path(name: str) -> str:
-    """Return the data path of a pose bone."""
-    return f'pose.bones["{bpy.utils.escape_identifier(name)}"]'
 
 
 def clips_of(armature: Any) -> list[Clip]:
@@ -77,19 +64,12 @@ def sample_times(curves: list[Any]) -> Any:
     """Return the frames of all keys, and each whole frame in the longer gaps of a moving curve."""
     times = []
     for curve in curves:
-        keys = np.empty((len(curve.keyframe_points), 2), "f4")
-        curve.keyframe_points.foreach_get("co", keys.ravel())
+        keys = keys_of(curve)
         times.append(keys[:, 0])
         if np.ptp(keys[:, 1]) > _SAME_VALUE or curve.modifiers:
             for gap in np.flatnonzero(np.diff(keys[:, 0]) > 1.001):
                 times.append(np.arange(np.ceil(keys[gap, 0]), keys[gap + 1, 0]))
     return np.unique(np.concatenate(times).astype(float).round(3))
-
-
-def rotation_property(owner: Any) -> str:
-    """Return the property that rotates a pose bone or an object in its present mode."""
-    by_mode = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
-    return by_mode.get(owner.rotation_mode, "rotation_euler")
 
 
 def sample_bases(owner: Any, channels: Channels, times: Any) -> Any:
@@ -100,7 +80,7 @@ def sample_bases(owner: Any, channels: Channels, times: Any) -> Any:
     is_bone, frames = isinstance(owner, bpy.types.PoseBone), times.tolist()
     columns = []
     for name in ("location", rotation_property(owner), "scale"):
-        still = _REST_VALUES[name].default_array if is_bone else getattr(owner, name)
+        still = rest_value(name) if is_bone else getattr(owner, name)
         rows = np.tile(still[:], (len(times), 1))
         for index in range(rows.shape[1]):
             if curve := channels.get((name, index)):
@@ -130,8 +110,7 @@ def basis_values(bone: Any, bases: Any, sign: float = 1) -> dict[str, Any]:
     """
     parts = [Matrix(each).decompose() for each in bases.tolist()]
     locations, rotations, scales = (np.array(each) for each in zip(*parts, strict=True))
-    before = np.vstack([(sign, 0, 0, 0), rotations[:-1]])
-    rotations *= np.cumprod(np.where((rotations * before).sum(axis=1) < 0, -1, 1))[:, None]
+    rotations = continuous(rotations, (sign, 0, 0, 0))
     if bone.rotation_mode == "AXIS_ANGLE":
         turns = [Quaternion(each).to_axis_angle() for each in rotations.tolist()]
         rotations = np.array([(angle, *axis) for axis, angle in turns])

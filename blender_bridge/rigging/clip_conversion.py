@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
+from ..common.bones import ROTATIONS, bone_path, split_path
 from . import bone_curves
 from .bone_curves import ORIGINAL, Clip, Style
 
@@ -68,7 +69,7 @@ class Conversion:
         """Key the new bones, and pose them."""
         for clip, curve, bone, rest in self._paths:
             if bone in self._names:
-                curve.data_path = bone_curves.bone_path(self._names[bone]) + rest
+                curve.data_path = bone_path(self._names[bone]) + rest
             else:
                 clip.curves.remove(curve)
         for keys in self._keys:
@@ -80,9 +81,7 @@ class Conversion:
     def _prepare(self, action: Any, clips: list[Clip]) -> None:
         keys = [each for clip in clips for each in self._converted_keys(clip)]
         paths = [
-            (clip, curve, *bone_curves.split_path(curve.data_path))
-            for clip in clips
-            for curve in clip.curves
+            (clip, curve, *split_path(curve.data_path)) for clip in clips for curve in clip.curves
         ]
         paths = [each for each in paths if each[2] in self._rest]
         names = {self._names.get(bone) == bone or self._names.get(bone) for _, _, bone, _ in paths}
@@ -106,8 +105,8 @@ class Conversion:
             wanted = {prop for name in keyed for prop, _ in transforms[name]}
             if not is_alone:
                 wanted.add("location")
-            if wanted.intersection(bone_curves.ROTATIONS):
-                wanted.update(bone_curves.ROTATIONS)
+            if wanted.intersection(ROTATIONS):
+                wanted.update(ROTATIONS)
             first_w = transforms.get(source, {}).get(("rotation_quaternion", 0))
             sign = -1 if first_w and first_w.evaluate(times[0]) < 0 else 1
             new_bases = self._new_bases(link, bases.get, travels="location" in wanted)

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
+from ..common.bones import split_path
 from . import bone_curves
 
 _OUR_CONSTRAINTS = "charface"  # how the names of a face bake's layers start
@@ -35,10 +36,10 @@ def bones_in_use(armature: Any) -> set[str]:
         animation = getattr(user, "animation_data", None)
         for curve in animation.drivers if animation else ():
             if user == armature:
-                names.add(bone_curves.split_path(curve.data_path)[0])
+                names.add(split_path(curve.data_path)[0])
             for target in (each for one in curve.driver.variables for each in one.targets):
                 if target.id == armature:
-                    names |= {target.bone_target, bone_curves.split_path(target.data_path)[0]}
+                    names |= {target.bone_target, split_path(target.data_path)[0]}
     for clip in bone_curves.clips_of(armature):
         if _BAKE in clip.action:
             names.update(clip.transforms())

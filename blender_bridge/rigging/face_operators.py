@@ -7,14 +7,16 @@ import bpy
 from bpy import props
 from bpy.app.handlers import persistent
 
+from ..common.objects import lineage
 from ..ui import connection
+from ..ui.properties import preferences
 from . import markers, scene
 from .face_shapes import apply_face_shapes
 from .job import RiggingError, RigJob, find_charface
 from .mesh_reading import fingerprint, read_meshes
 from .mirroring import apply_mirrors, mirrors
 from .modal import ModalJob, is_idle, leave_editing
-from .preferences import charface_path, preferences
+from .preferences import charface_path
 from .wording import in_panel_words
 
 _SELECT = "Select all of the character's meshes, or its armature."
@@ -46,12 +48,8 @@ def face_meshes(context: Any, character: str = "") -> list[Any]:
     meshes = [] if root else [each for each in chosen if each.type == "MESH"]
     if not meshes:
         visible = [each for each in context.visible_objects if each.type == "MESH"]
-        meshes = [m for m in visible if chosen & {*_lineage(m), *scene.deforming_armatures(m)}]
+        meshes = [m for m in visible if chosen & {*lineage(m), *scene.deforming_armatures(m)}]
     return sorted(meshes, key=lambda each: each.name) or markers.marked_meshes()
-
-
-def _lineage(part: Any) -> list[Any]:
-    return [part, *_lineage(part.parent)] if part else []
 
 
 def _listed(meshes: list[Any]) -> str:

@@ -14,18 +14,23 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-# Run as a script, it has no package to import its neighbours from, so it makes one.
-sys.modules["rigging"] = ModuleType("rigging")
-sys.modules["rigging"].__path__ = [str(Path(__file__).parent)]
-face_shapes, files, mesh_reading, placing, refitting, scene = (
-    importlib.import_module(f"rigging.{name}")
-    for name in ("face_shapes", "files", "mesh_reading", "placing", "refitting", "scene")
+# Run as a script, it has no package to import its neighbours from. It makes two empty ones,
+# since the real ones' `__init__` would load the whole extension.
+for _package, _folder in zip(("bridge.rigging", "bridge"), Path(__file__).parents, strict=False):
+    sys.modules[_package] = ModuleType(_package)
+    sys.modules[_package].__path__ = [str(_folder)]
+bases, bone_curves, face_shapes, files, mesh_reading, placing, refitting, scene = (
+    importlib.import_module(f"bridge.rigging.{name}")
+    for name in (
+        *("bases", "bone_curves", "face_shapes", "files"),
+        *("mesh_reading", "placing", "refitting", "scene"),
+    )
 )
-bases, bone_curves = (importlib.import_module(f"rigging.{n}") for n in ("bases", "bone_curves"))
 engines, glb, materials, sampling, shot_skeleton, staging = (
-    importlib.import_module(f"rigging.export.{name}")
+    importlib.import_module(f"bridge.rigging.export.{name}")
     for name in ("engines", "glb", "materials", "sampling", "skeleton", "staging")
 )
+scene_fps = importlib.import_module("bridge.common.objects").scene_fps
 Arrays = dict[str, Any]
 _MAX_FRAMES = 30_000
 _MAX_TRANSFORMS = 16_000_000  # bones times frames, over all clips: 1 GB
@@ -66,7 +71,7 @@ def read_motions(_: Arrays, source: str) -> Arrays:
     result |= {f"frames{index}": frames for index, (_, frames) in enumerate(clips)}
     return result | {
         "clips": [name for name, _ in clips],
-        "fps": blender_scene.render.fps / blender_scene.render.fps_base,
+        "fps": scene_fps(blender_scene),
     }
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import bmesh
 import numpy as np
 
+from ..common.objects import points_of
 from .appearance import colour_attribute
-from .shape_keys import points_of
 
 # For each type of attribute: the name of its values, their width, and their dtype.
 _LAYOUTS = {

@@ -6,6 +6,8 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.bones import own_bones
+from ..common.objects import points_of
 from . import scene, shape_keys
 from .appearance import Images, read_appearance
 from .mirroring import mirrors
@@ -32,7 +34,7 @@ def read_skin(meshes: list[Any], armature: Any) -> dict[str, Any]:
 
     `weights` has rows of vertex, bone and weight, (n, 3).
     """
-    bones = {bone.name: index for index, bone in enumerate(scene.own_bones(armature))}
+    bones = {bone.name: index for index, bone in enumerate(own_bones(armature))}
     weights = [np.empty((0, 3))]
     with scene.rest_pose(meshes):
         vertices, faces, counts = scene.evaluated_geometry(meshes)
@@ -65,7 +67,7 @@ def _read_mesh(mesh: Any, graph: Any, bones: dict[str, int], images: Images) -> 
     matrix = np.array(mesh.matrix_world)
     groups = group_weights(data)
     if mirrors(mesh):
-        points, keys = shape_keys.points_of(data.vertices), []
+        points, keys = points_of(data.vertices), []
     else:
         points, keys = shape_keys.basis(data), shape_keys.read_keys(mesh, groups)
     for key in keys:

@@ -6,8 +6,8 @@ import bmesh
 import bpy
 import numpy as np
 
+from ..common.objects import points_of
 from . import scene
-from .shape_keys import points_of
 
 
 def mirrors(mesh: Any) -> list[Any]:

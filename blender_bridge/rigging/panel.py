@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from ..ui.panel import Sidebar, offer_face_shapes, paragraph
+from ..ui.properties import preferences
 from . import face_operators, markers
 from .modal import running_jobs
 from .operators import selected_meshes
-from .preferences import preferences
 
 ICONS = {"INFO": "INFO", "WARNING": "ERROR", "ERROR": "CANCEL"}
 _PLACING = (

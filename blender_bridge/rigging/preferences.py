@@ -1,15 +1,8 @@
-"""Reads Auto-Rig's settings, which the extension's one preferences class declares."""
-
-from typing import Any
+"""Reads charface's path from the extension's preferences."""
 
 import bpy
 
-_EXTENSION = __package__.rpartition(".")[0]
-
-
-def preferences() -> Any:
-    """Return the preferences that hold `charface_path` and the options of both panels."""
-    return bpy.context.preferences.addons[_EXTENSION].preferences
+from ..ui.properties import preferences
 
 
 def charface_path() -> str:

@@ -8,16 +8,12 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector, kdtree
 
+from ..common.bones import own_bones
+from ..common.objects import points_of
 from . import vertex_groups
 
 Arrays = Mapping[str, Any]
 Setting = tuple[Any, str, Any]  # an owner, one of its properties, and a value
-CONTROL = "charface_control"  # a custom property of all that Add IK Controls makes
-
-
-def own_bones(armature: Any) -> list[Any]:
-    """Return an armature's bones but for IK controls. Bone indices count only these."""
-    return [bone for bone in armature.data.bones if CONTROL not in bone]
 
 
 def deforming_armatures(mesh: Any) -> list[Any]:
@@ -78,9 +74,7 @@ def overridden(changes: list[Setting]) -> Iterator[None]:
 
 
 def _world_vertices(data: Any, matrix: Any) -> Any:
-    points = np.empty((len(data.vertices), 3), "f4")
-    data.vertices.foreach_get("co", points.ravel())
-    return points @ np.array(matrix)[:3, :3].T + matrix.translation
+    return points_of(data.vertices) @ np.array(matrix)[:3, :3].T + matrix.translation
 
 
 def merge_meshes(meshes: list[Any]) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.objects import points_of
+
 
 class Key(NamedTuple):
     """What one shape key does at the value 1."""
@@ -12,13 +14,6 @@ class Key(NamedTuple):
     rows: Any  # the vertices that it moves
     deltas: Any  # (rows, 3)
     weight: float = 0.0  # how much of it the character has at rest
-
-
-def points_of(vertices: Any) -> Any:
-    """Return the positions, (n, 3), of a mesh's vertices or of a key's points."""
-    points = np.empty((len(vertices), 3), "f4")
-    vertices.foreach_get("co", points.ravel())
-    return points
 
 
 def basis(data: Any) -> Any:

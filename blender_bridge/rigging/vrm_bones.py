@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from ..common.bones import own_bones
 from ..live import vrm
-from .scene import own_bones
 
 
 def human_bones(rig: Any, meshes: list[Any]) -> dict[str, int]:

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.curves import keys_of
 from ..live.muting import curves_in
 from .keyframe_reduction import reduce_keyframes
 from .tables import Table
@@ -97,13 +98,6 @@ def _add_smooth_keys(points: Any, keys: Table, slopes: Table) -> None:
         handles = keys + reach * np.c_[np.ones(len(keys)), slopes]
         points.foreach_set(f"handle_{side}_type", np.full(len(keys), _ALIGNED, "i4"))
         points.foreach_set(f"handle_{side}", handles.astype("f4").ravel())
-
-
-def keys_of(curve: Any) -> Table:
-    """Return the frame and value of each key, (n, 2)."""
-    keys = np.empty((len(curve.keyframe_points), 2), "f4")
-    curve.keyframe_points.foreach_get("co", keys.ravel())
-    return keys
 
 
 def checksum(action: Any, whole: bool) -> str:

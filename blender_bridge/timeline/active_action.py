@@ -10,6 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.curves import keys_of
 from ..live.muting import curves_in
 from . import actions, provenance
 from .actions import Channel, Curves
@@ -81,7 +82,7 @@ def _is_performance(data: Any, controls: set[Channel]) -> bool:
     if any(curve.modifiers for curve in curves):  # a strip would cut a cycle short
         return False
     own = (each for each in curves if (each.data_path, each.array_index) in controls)
-    keyed = (actions.keys_of(each)[:, 1] for each in own if each.keyframe_points)
+    keyed = (keys_of(each)[:, 1] for each in own if each.keyframe_points)
     return sum(bool(np.ptp(values)) for values in keyed) >= _PERFORMANCE
 
 

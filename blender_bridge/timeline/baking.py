@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
+from ..common.objects import scene_fps
 from ..live import dna_addon, layers
 from ..live.binding import PropertyBinding, bind, find_id
 from ..live.character import SceneCharacter
@@ -65,7 +66,7 @@ class BakeOptions(NamedTuple):
         settings = scene.charface
         return cls(
             scene_uid=scene.session_uid,
-            fps=scene.render.fps / scene.render.fps_base,
+            fps=scene_fps(scene),
             start_frame=settings.start_frame,
             timecode=settings.timecode if settings.by_timecode else None,
             trim_in=settings.trim_in,

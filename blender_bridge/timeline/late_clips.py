@@ -10,6 +10,7 @@ import bpy
 import numpy as np
 from bpy.app.handlers import persistent
 
+from ..common.curves import keys_of
 from ..live.muting import curves_in
 from . import actions
 from .provenance import REST
@@ -55,7 +56,7 @@ def _extend_rest(keys: Any, rest: Any) -> None:
 
 def _was_keyed_from_one(curve: Any, block: Any) -> bool:
     """Whether Insert Keyframe made the curve here, and so stored each value less that 1."""
-    values = actions.keys_of(curve)[:, 1]
+    values = keys_of(curve)[:, 1]
     if values.max() + 1 > block.slider_max + _SAME_VALUE:
         return False
     shown = curve.evaluate(bpy.context.scene.frame_current_final) + 1

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.curves import keys_of
 from ..live.muting import curves_in
 from . import actions
 from .actions import Channel, Curves
@@ -163,7 +164,7 @@ def has_same_values(layer: Layer, sampled: dict[Any, Curves], strips: list[Any])
         for curve in curves_in(action, strip.action_slot) if strip.action_slot else ():
             values = own.get((curve.data_path, curve.array_index))
             if values is not None:
-                if not _passes_through(actions.keys_of(curve), frames, values):
+                if not _passes_through(keys_of(curve), frames, values):
                     return False
                 compared = True
     return compared

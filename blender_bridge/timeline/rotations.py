@@ -7,6 +7,8 @@ import numpy as np
 from bpy.app.handlers import persistent
 from mathutils import Euler, Quaternion
 
+from ..common.bones import rotation_property
+from ..common.curves import continuous
 from ..live import layers
 from ..live.link import Message
 from ..live.muting import curves_in, playing
@@ -19,7 +21,6 @@ from .tables import Table
 from .tracks import overlaps, playing_tracks, strips_of
 
 _LAYERED = "charface_layers"  # a custom property of rigs with baked layers: their format's version
-_ATTRIBUTES = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
 _KINDS = {layers.ROTATION: layers.LAYER, layers.LOCATION: layers.PLACE}  # with a constraint of each
 _MOST_WINDING = 2.0  # radians by which Euler angles may add up to more than they need to
 
@@ -72,15 +73,14 @@ def _unwound_eulers(wxyz: Table, order: str) -> Table:
 
 def direct_curves(bone: Any, wxyz: Table) -> Curves:
     """Return the curves of a bone's own rotation, from its local rotations, (n, 4)."""
-    path = bone.path_from_id(_ATTRIBUTES.get(bone.rotation_mode, "rotation_euler"))
+    path = bone.path_from_id(rotation_property(bone))
     columns = _in_rotation_mode(wxyz, bone.rotation_mode).T
     return {(path, index): column for index, column in enumerate(columns)}
 
 
 def _in_rotation_mode(wxyz: Table, mode: str) -> Table:
     """Convert quaternions, (n, 4), to a bone's rotation mode, with no jump between frames."""
-    flips = np.sum(wxyz[1:] * wxyz[:-1], axis=1) < 0
-    wxyz = wxyz * np.cumprod([1.0, *np.where(flips, -1, 1)])[:, None]
+    wxyz = continuous(wxyz)
     if mode == "QUATERNION":
         return wxyz
     quaternions = [Quaternion(row) for row in wxyz.tolist()]

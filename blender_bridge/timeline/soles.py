@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.objects import points_of
 from ..live.character import SceneCharacter
 from ..live.link import Message
 
@@ -39,6 +40,5 @@ def describe_soles(character: SceneCharacter) -> Message:
 
 def _vertices(mesh: Any) -> Any:
     """In the world, (n, 3)."""
-    points, world = np.empty((len(mesh.data.vertices), 3), "f4"), np.array(mesh.matrix_world)
-    mesh.data.vertices.foreach_get("co", points.ravel())
+    points, world = points_of(mesh.data.vertices), np.array(mesh.matrix_world)
     return points @ world[:3, :3].T + world[:3, 3]

@@ -7,6 +7,7 @@ from typing import Any
 
 import bpy
 
+from ..common.objects import scene_fps
 from .provenance import FORMAT_VERSION, RANGE, VERSION, Excerpt, Take
 
 # Custom properties of sound strips, beside those that actions have too.
@@ -28,7 +29,7 @@ def lay(
     earlier = [each for each in every if _is_replaced(each, take, characters, excerpt, replaced)]
     if not wav:
         for strip in earlier:
-            stored, fps = Excerpt(*strip[RANGE]), scene.render.fps / scene.render.fps_base
+            stored, fps = Excerpt(*strip[RANGE]), scene_fps(scene)
             strip.frame_start = frame + round((stored.trim_in - excerpt.trim_in) * fps)
             strip[VERSION], strip[_TAKE] = FORMAT_VERSION, take.id
         return

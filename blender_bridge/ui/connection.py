@@ -74,10 +74,8 @@ class Session:
         self._status: Message = {"performers": [], "controls": []}
         self._performer = self.character = ""  # the last automatic choices
 
-    def cast(
-        self, scene: Any, metahumans: list[SceneCharacter] | None = None, automatic: str = ""
-    ) -> list[Pairing]:
-        """Pair each row. One that names no character gets `automatic`, or else the active one."""
+    def cast(self, scene: Any, metahumans: list[SceneCharacter] | None = None) -> list[Pairing]:
+        """Pair each row. One that names no character gets the active one."""
         metahumans = metahumans or face_boards.metahumans(scene)
         states = {one["name"]: one["state"] for one in self._status["performers"]}
         if states.get(self._performer, "silent") == "silent":
@@ -86,7 +84,7 @@ class Session:
         pairings = []
         for row in scene.charface.rows or [None]:
             performer = row.performer if row and row.performer else self._performer
-            wanted = row.character if row and row.character else automatic
+            wanted = row.character if row else ""
             character = scene_survey.find_character(metahumans, wanted, self.bones, self.character)
             if character:
                 character = scene_survey.with_options(character, row, scene.charface.head)

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 from mathutils import Euler, Matrix, Quaternion
 
+from ..common.bones import bone_path
 from ..live.character import SceneCharacter
 from ..live.description import describe_armature
 from ..live.link import Message
@@ -45,7 +45,7 @@ def make(character: SceneCharacter, controls: list[str]) -> Message:
     else:
         rotations = _head_rotations(character, names["head_chains"])
     for number, rotation in enumerate(rotations):
-        path = f'pose.bones["{bpy.utils.escape_identifier(rotation["bone"])}"].rotation_quaternion'
+        path = f"{bone_path(rotation['bone'])}.rotation_quaternion"
         first = len(controls) + 4 * number
         rows += [(rotation["owner"], path, index, first + index) for index in range(4)]
     parts = names["parts"] if character.is_board else {}

@@ -9,15 +9,12 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..common.bones import own_names
 from ..live import layers
 from ..live.link import Message
 
 TIE = "charface follow"  # the constraint's name
 _SAME_PLACE = 0.01  # of the body's height
-
-
-def _own_names(rig: Any) -> list[str]:
-    return [bone.name for bone in rig.data.bones if "charface_control" not in bone]
 
 
 def rest_heads(rig: Any, names: list[str]) -> Any:
@@ -35,11 +32,11 @@ def sits_on(part: Any, body: Any) -> bool:
     shared = set(part.data.bones.keys()).intersection(body.data.bones.keys())
     if len(shared) < 2 or len(shared) == len(body.data.bones):
         return False
-    own, whole = (rest_heads(rig, _own_names(rig))[:, 2] for rig in (part, body))
+    own, whole = (rest_heads(rig, own_names(rig))[:, 2] for rig in (part, body))
     knees, tolerance = knee_level(whole), _SAME_PLACE * np.ptp(whole)
     if 2 * (own <= knees).sum() >= (whole <= knees).sum() or own.min() < whole.min() - tolerance:
         return False
-    names = list(shared.intersection(_own_names(part)))
+    names = list(shared.intersection(own_names(part)))
     return bool(names and abs(rest_heads(part, names) - rest_heads(body, names)).max() < tolerance)
 
 

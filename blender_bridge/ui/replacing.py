@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 
+from ..common.bones import bone_path
 from ..live.character import SceneCharacter
 from ..live.link import Message
 from ..live.muting import curves_in, playing
@@ -31,18 +32,14 @@ def has_root_motion(plan: Message) -> bool:
     roots = [each["bone"] for each in plan["body"] if each["part"] == "root"]
     legs = [each["bone"] for each in plan["body"] if each["part"] == "legs"]
     for curves in filter(None, (curves_in(*each) for each in playing(rig))) if rig else ():
-        paths = (f"{_path(name)}.location" for name in roots)
+        paths = (f"{bone_path(name)}.location" for name in roots)
         found = (curves.find(path, index=axis) for path in paths for axis in range(3))
         keys = (each.keyframe_points for each in found if each and each.keyframe_points)
         if any(abs(each[0].co.y - each[-1].co.y) > 1e-4 for each in keys):
             rotations = ("rotation_quaternion", "rotation_euler")
-            if any(curves.find(f"{_path(name)}.{each}") for name in legs for each in rotations):
+            if any(curves.find(f"{bone_path(name)}.{each}") for name in legs for each in rotations):
                 return True
     return False
-
-
-def _path(bone_name: str) -> str:
-    return f'pose.bones["{bpy.utils.escape_identifier(bone_name)}"]'
 
 
 def is_direct_bake(action: Any, slot: Any) -> bool:

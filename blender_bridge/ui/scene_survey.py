@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 from mathutils import Vector
 
+from ..common.objects import lineage
 from ..live.character import SceneCharacter, shape_keys_of
 from ..live.link import Message
 from .face_boards import find_board, is_board
@@ -21,15 +22,11 @@ NO_SHAPE_KEYS = " has no shape keys"
 NO_RIG = "No rig: "
 
 
-def _lineage(part: Any) -> list[Any]:
-    return [part, *_lineage(part.parent)] if part else []
-
-
 def _root(part: Any) -> Any:
     if part.type == "MESH" and (deformer := part.find_armature()):
         return deformer
-    lineage = _lineage(part)
-    return next((each for each in lineage if each.pose), lineage[-1])
+    chain = lineage(part)
+    return next((each for each in chain if each.pose), chain[-1])
 
 
 def _overlap(*meshes: Any) -> bool:
@@ -52,7 +49,7 @@ class SceneSurvey:
             self.roots[mesh.name] = self.roots[head.name]
         rigged = [each for each in meshes if each.find_armature()]
         for mesh in rigged + keyed:  # an empty above a rig stands for it, a keyed one above all
-            above = (each.name for each in _lineage(mesh) if each.type == "EMPTY")
+            above = (each.name for each in lineage(mesh) if each.type == "EMPTY")
             self.roots |= dict.fromkeys(above, self.roots[mesh.name])
         self.meshes: dict[str, list[str]] = {}  # by root
         for mesh in meshes:

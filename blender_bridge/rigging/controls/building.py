@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import bpy
 from mathutils import Matrix, Vector
 
+from ...common.bones import CONTROL
 from .. import scene
 from . import limbs, shapes, switching
 from .limbs import BLEND, CONSTRAINT, Controls
@@ -99,7 +100,7 @@ def remove_controls(rig: Any) -> None:
             constraint.driver_remove("influence")
             bone.constraints.remove(constraint)
     with _editing(rig) as bones:
-        for bone in [each for each in bones if scene.CONTROL in each]:
+        for bone in [each for each in bones if CONTROL in each]:
             bones.remove(bone)
     shapes.remove_unused(rig.data)
 
@@ -158,7 +159,7 @@ def _place_bones(
         bone = bones.get(marked.get((limb.number, role), ""))
         if bone is None:
             bone = bones.new(f"{names[role]}.{'LR'[limb.number % 2]}")
-            bone[scene.CONTROL] = {"version": _VERSION, "limb": limb.number, "role": role}
+            bone[CONTROL] = {"version": _VERSION, "limb": limb.number, "role": role}
             bone.parent, bone.use_deform = parent, False
             bone.tail = (0, 1, 0)
         bone.length, bone.matrix = size, matrix

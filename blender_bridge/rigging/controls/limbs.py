@@ -7,8 +7,8 @@ that Blender's IK solves. So it does not matter where the rig's own bones have t
 
 from typing import Any, NamedTuple
 
+from ...common.bones import CONTROL
 from ...live.muting import curves_in, playing
-from ..scene import CONTROL
 
 BLEND = "ik"  # a custom property of a target's pose bone: 0 for FK, and 1 for IK
 CONSTRAINT = "charface IK"

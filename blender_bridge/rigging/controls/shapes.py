@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..scene import CONTROL
+from ...common.bones import CONTROL
 from .limbs import Controls
 
 _SHOWN, _HIDDEN = "IK Controls", "IK Mechanism"

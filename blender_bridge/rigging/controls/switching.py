@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
+from ...common.objects import scene_fps
 from ...live.muting import curves_in
 from .. import scene
 from . import limbs
@@ -46,7 +47,7 @@ def switch_to_fk(controls: Controls, chain: list[Any]) -> None:
         return
     _key_controls(controls, frame)  # so that a later switch to IK leaves these frames alone
     if _has_clip_after(chain, frame):
-        fps = blender_scene.render.fps / blender_scene.render.fps_base
+        fps = scene_fps(blender_scene)
         end = frame + max(round(_FADE_SECONDS * fps), 1)
         _key_controls(controls, end)
         _key_blend(controls, {end: 0.0, frame: before})

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..scene import own_bones
+from ...common.bones import own_bones
 from ..vrm_bones import human_bones
 from .sampling import Arrays
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .meshes import positions
+from ...common.objects import points_of
 from .sampling import Arrays
 
 FEWEST_BONES = 15  # of a whole body: a head or a bust has no soles to stand on
@@ -25,7 +25,10 @@ def buried_depth(characters: dict[Any, list[Any]], samples: Arrays) -> float:
             continue
         rows = [samples[f"world.{mesh.name}"][0, 2] for mesh in skins]
         heights = np.concatenate(
-            [positions(mesh.data) @ row[:3] + row[3] for mesh, row in zip(skins, rows, strict=True)]
+            [
+                points_of(mesh.data.vertices) @ row[:3] + row[3]
+                for mesh, row in zip(skins, rows, strict=True)
+            ]
         )
         height, origin = np.ptp(heights), samples[f"world.{rig.name}"][0, 2, 3]
         joints = samples[f"pose.{rig.name}"][0, :, :, 3] @ samples[f"world.{rig.name}"][0, 2]

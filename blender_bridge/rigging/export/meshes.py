@@ -3,7 +3,8 @@
 from typing import Any
 
 import bpy
-import numpy as np
+
+from ...common.objects import points_of
 
 _SIMULATIONS = {"CLOTH", "SOFT_BODY", "PARTICLE_SYSTEM", "DYNAMIC_PAINT", "FLUID"}
 # These follow something that moves, which no file can repeat.
@@ -47,13 +48,6 @@ def rest_data(mesh: Any, warnings: list[str]) -> Any:
     return _applied(mesh, blocks)
 
 
-def positions(data: Any) -> Any:
-    """Return a mesh's vertices, (n, 3)."""
-    points = np.empty((len(data.vertices), 3), "f4")
-    data.vertices.foreach_get("co", points.ravel())
-    return points
-
-
 def _applied(mesh: Any, blocks: list[Any]) -> Any:
     """Evaluate the mesh once for each shape key. Return None if its vertex count varies."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -67,7 +61,7 @@ def _applied(mesh: Any, blocks: list[Any]) -> Any:
     for block in blocks:
         block.value = 1
         depsgraph.update()
-        points = positions(mesh.evaluated_get(depsgraph).data)
+        points = points_of(mesh.evaluated_get(depsgraph).data.vertices)
         block.value = 0
         if len(points) != len(data.vertices):
             return None

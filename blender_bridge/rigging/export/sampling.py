@@ -7,8 +7,9 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...common.bones import TRANSFORMS
+
 Arrays = dict[str, Any]
-_TRANSFORMS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 
 
 def sample(objects: list[Any], frames: range) -> Arrays:
@@ -49,7 +50,7 @@ def restoring(scene: Any) -> Iterator[None]:
     frame, subframe = scene.frame_current, scene.frame_subframe
     posed = [*scene.objects]
     posed += [bone for each in scene.objects if each.pose for bone in each.pose.bones]
-    vectors = [(each, name, getattr(each, name)[:]) for each in posed for name in _TRANSFORMS]
+    vectors = [(each, name, getattr(each, name)[:]) for each in posed for name in TRANSFORMS]
     weights = [(block, block.value) for keys in bpy.data.shape_keys for block in keys.key_blocks]
     try:
         yield

@@ -13,6 +13,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...common.objects import scene_fps
 from .facing import turn_to_front
 from .floor import buried_depth
 from .sampling import Arrays, restoring, sample
@@ -41,7 +42,7 @@ def export_shot(
         raise RuntimeError("The scene's range is one frame. Set its Start and End in the timeline")
     sounds, warnings = _audible_sounds(scene), []
     _check_targets([target, wav] if sounds else [target], overwrite)
-    fps = scene.render.fps / scene.render.fps_base
+    fps = scene_fps(scene)
     unit = 1 if scene.unit_settings.system == "NONE" else scene.unit_settings.scale_length
     objects = list({*characters, *(mesh for meshes in characters.values() for mesh in meshes)})
     for each in objects:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...common.objects import points_of
 from .floor import FEWEST_BONES
-from .meshes import positions
 from .sampling import Arrays
 
 # Heights in metres. The last two are those of `charface.character.axes.likely_unit`.
@@ -51,7 +51,9 @@ def _rest_height(rig: Any, meshes: list[Any], samples: Arrays) -> float:
     """Return its height at rest, in scene units, times the scale that its pose gives."""
     skins = [mesh for mesh in meshes if mesh.find_armature() == rig]
     rows = {mesh: samples[f"world.{mesh.name}"][0, 2] for mesh in skins or meshes}
-    levels = np.concatenate([positions(mesh.data) @ row[:3] + row[3] for mesh, row in rows.items()])
+    levels = np.concatenate(
+        [points_of(mesh.data.vertices) @ row[:3] + row[3] for mesh, row in rows.items()]
+    )
     if not skins or not rig.data.bones:
         return float(np.ptp(levels))
     scales = np.linalg.norm(samples[f"pose.{rig.name}"][0, :, :3, :3], axis=1)

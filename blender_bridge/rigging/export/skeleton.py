@@ -7,6 +7,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ...common.curves import continuous
+
 _ROOT_NAMES = ("root", "root_motion", "shot_root")
 _HEADING_SECONDS = 0.7  # either side: the hips swing with each step, and the heading should not
 # Shares of the character's height.
@@ -108,8 +110,7 @@ def key_transforms(action: Any, armature: Any, bone: Any, matrices: Any) -> Any:
     """Key a pose bone's basis, (frames, 4, 4), and return the matrices that the keys give."""
     parts = [Matrix(each).decompose() for each in matrices.tolist()]
     locations, rotations, scales = (np.array(each) for each in zip(*parts, strict=True))
-    flips = np.where((rotations[1:] * rotations[:-1]).sum(axis=1) < 0, -1, 1)
-    rotations[1:] *= np.cumprod(flips)[:, None]
+    rotations = continuous(rotations)
     bone.rotation_mode = "QUATERNION"
     channels = {"location": locations, "rotation_quaternion": rotations, "scale": scales}
     for path, rows in channels.items():

@@ -9,9 +9,10 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..scene import CONTROL
+from ...common.bones import CONTROL
+from ...common.objects import points_of
 from .engines import Engine
-from .meshes import positions, rest_data
+from .meshes import rest_data
 from .sampling import Arrays
 from .skeleton import Joint, build_armature, key_joints, key_values, with_root, without_scale
 
@@ -122,7 +123,7 @@ class _Figure:
 
     def build(self, action: Any) -> Any:
         """Make the armature, bind the meshes, key all in `action`, and return the armature."""
-        heights = np.concatenate([positions(mesh.data)[:, 2] for mesh in self.weights])
+        heights = np.concatenate([points_of(mesh.data.vertices)[:, 2] for mesh in self.weights])
         floor, height = float(heights.min()), float(np.ptp(heights))
         needed = {
             each for name in self.deforming | self.props for each in self.joints[name].lineage()
