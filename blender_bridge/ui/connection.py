@@ -65,7 +65,8 @@ class Session:
     """One connection to a daemon. It keeps names, never Blender's data."""
 
     def __init__(self, link: Link) -> None:
-        self.link, self.player, self.takes = link, Player(link), TakeList(link)
+        self.link, self.player = link, Player(link)
+        self.takes = TakeList(link, self._pick_renamed)
         self.failure = self.notice = ""  # the last exception, and the last request's outcome
         self.paused = False  # so that keyframes can play
         self.is_only_baking = False  # so that no performer is missed
@@ -123,6 +124,12 @@ class Session:
         if is_news:  # there may be new keyframes
             self.player.mute_keyframes()
             following.untie_idle()
+
+    def _pick_renamed(self, take: str) -> None:
+        """Unlike the user's own pick, this is no sign that they have turned to baking."""
+        was_only_baking = self.is_only_baking
+        bpy.context.scene.charface.take = take
+        self.is_only_baking = was_only_baking
 
     def _adopt(self, status: Message) -> None:
         if status["controls"] != self._status["controls"]:

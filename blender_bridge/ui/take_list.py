@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import bpy
 
@@ -14,11 +15,13 @@ UNMARKED: Message = {"good": False, "note": ""}
 class TakeList:
     """A copy of the daemon's list, which is asked for again every few seconds."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, pick: Callable[[str], None]) -> None:
+        """`pick` is called with the picked take's new name, once that has changed."""
         self.names: list[str] = []  # newest first
         self.marks: dict[str, Message] = {}  # by name
         self.ids: dict[str, str] = {}  # by name
-        self._link = link
+        self._past_ids: dict[str, str] = {}  # by every name that has been listed
+        self._link, self._pick = link, pick
         self._asked = 0.0
 
     def refresh(self) -> None:
@@ -34,11 +37,23 @@ class TakeList:
     def _listed(self, reply: Message) -> None:
         if "error" in reply:
             return
+        self._past_ids |= self.ids
         self.names, self.marks, self.ids = reply["takes"], reply["marks"], reply["ids"]
         settings = bpy.context.scene.charface
+        if settings.take not in self.names:
+            self._follow_rename(settings)
         if (settings.trim_in or settings.trim_out) and not settings.trimmed_id:
             settings.trimmed_take = settings.take
             settings.trimmed_id = self.ids.get(settings.take, "")
+
+    def _follow_rename(self, settings: Any) -> None:
+        """Find the picked take by its id. The scene has that if it was trimmed or baked."""
+        is_stored = settings.trimmed_take == settings.take
+        take_id = self._past_ids.get(settings.take, settings.trimmed_id if is_stored else "")
+        if name := next((name for name, each in self.ids.items() if each == take_id), None):
+            self._pick(name)
+            if is_stored:
+                settings.trimmed_take = name
 
     def add(self, reply: Message) -> None:
         """Note the take that `record_stop` saved: a deleted one may still be listed by its name."""

@@ -84,6 +84,27 @@ def test_a_take_is_known_by_what_it_is_and_not_by_its_name(daemon):
     assert played([20, 120, 240]) == [0, 0.3, 0.6]
 
 
+@pytest.mark.parametrize("while_disconnected", [False, True])
+def test_the_picked_take_is_followed_to_its_new_name(daemon, while_disconnected):
+    face_board()
+    settings, path = bpy.context.scene.charface, daemon.folder / f"a{while_disconnected}.csv"
+    write_app_csv(path, [{JAW_OPEN: 0.7}] * (100 + while_disconnected))
+    pick_once_listed(path.name)
+    settings.start_frame, settings.trim_out = 10, 0.5
+    tick_until(lambda: settings.trimmed_id)
+    settings.live = True
+    if while_disconnected:
+        bpy.ops.charface.disconnect()
+    renamed = path.rename(daemon.folder / f"b{while_disconnected}.csv")
+    if while_disconnected:
+        harness.connect(daemon.address)
+    tick_until(lambda: renamed.name in session().takes.ids)
+
+    assert settings.take == settings.trimmed_take == renamed.name
+    assert not session().is_only_baking  # so the panel still says why nothing moves
+    assert bake() == f"Baked {renamed.stem} to frames 10 to 22"
+
+
 def test_a_bake_lands_as_it_was_asked_for_whatever_is_picked_meanwhile(daemon):
     face_board("other"), face_board()
     settings = bpy.context.scene.charface
