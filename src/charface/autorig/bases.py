@@ -48,7 +48,7 @@ def find_base(net: Layers, character: Character) -> Base | None:
     for frame in _possible_frames(vectors, areas, usual):
         for ledge in find_ledges(points, frame):
             if welded is None:
-                welded = _welded(vertices, 1e-5 * ledge.height)
+                welded = group_equal_rows(np.round(vertices / (1e-5 * ledge.height)))[1]
             if (found := faces_under(ledge, vertices @ frame, faces, welded)) is None:
                 continue
             base, is_doubtful = found
@@ -75,10 +75,6 @@ def _possible_frames(
             left = axes.square_frame(usual, np.eye(3)[np.abs(up).argmax()])[:, 0]
             frames.insert(0, frame_from(left - up * (left @ up), up))
     return frames
-
-
-def _welded(vertices: Float64Array, tolerance: float) -> Indices:
-    return group_equal_rows(np.round(vertices / tolerance))[1]
 
 
 def _stands_on(

@@ -7,9 +7,6 @@ from charface.body.proportions import LEG_LENGTH, REST
 from charface.character import humanoid
 from charface.character.motion import Motion, joint_positions
 from charface.geometry.rotations import matrices_from_wxyz
-from charface.geometry.skeleton import Hierarchy
-
-_HUMANOID = Hierarchy(humanoid.PARENTS[: humanoid.JOINTS])
 
 
 def captured_motion(skeleton: SkeletonPose, fps: float, name: str) -> Motion:
@@ -19,7 +16,7 @@ def captured_motion(skeleton: SkeletonPose, fps: float, name: str) -> Motion:
     """
     known = np.asarray((skeleton.confidence > 0).any(axis=0))
     known[humanoid.HIPS] = True
-    rotations = _HUMANOID.forward_kinematics(matrices_from_wxyz(skeleton.rotations_wxyz))
+    rotations = humanoid.HIERARCHY.forward_kinematics(matrices_from_wxyz(skeleton.rotations_wxyz))
     hips = REST[humanoid.HIPS] + skeleton.root
     positions = (joint_positions(REST, rotations) + hips[:, None]) / LEG_LENGTH
     drift = np.zeros((len(rotations), 2))

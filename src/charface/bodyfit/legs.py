@@ -12,6 +12,7 @@ from charface.body.proportions import REST
 from charface.bodyfit import kinematics, skeleton
 from charface.bodyfit.evidence import Evidence
 from charface.character import humanoid
+from charface.character.axes import UP
 from charface.geometry.arrays import Float64Array, Mask
 from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import matrices_from_wxyz, swing, unit, wxyz_from_matrices
@@ -27,7 +28,6 @@ _SOLE = np.array([(0, 0.04, -_ANKLE_HEIGHT), (0, -0.13, -_ANKLE_HEIGHT)])
 _KNEE_RADIUS, _SEAT_RADIUS = 0.05, 0.09
 # A foot is raised if it is this many metres over the other, beyond what an error of tilt explains.
 _RAISED, _FLOOR_SLOPE = 0.06, 0.1
-_UP = np.array([0.0, 0.0, 1.0])
 _ON_TIPTOE = np.sin(np.radians([22, 45]))  # a planted foot that is pitched less lies flat
 
 
@@ -84,7 +84,7 @@ class Legs(NamedTuple):
         """Lay each foot flat as far as it is `planted`, (..., 2), unless it is on tiptoe."""
         share = planted * (1 - self._on_tiptoe)
         normals = self.feet[..., 2]
-        flat = swing(normals, unit(normals + (_UP - normals) * share[..., None] + 1e-9))
+        flat = swing(normals, unit(normals + (UP - normals) * share[..., None] + 1e-9))
         return self._replace(feet=flat @ self.feet)
 
     def headroom(self, ankles: Float64Array, lengths: Float64Array | float) -> Float64Array:

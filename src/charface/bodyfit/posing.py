@@ -6,13 +6,13 @@ from charface.body.pose import SkeletonPose
 from charface.bodyfit import kinematics
 from charface.bodyfit.kinematics import JOINTS, SPINE_SHARES
 from charface.character import humanoid
+from charface.character.axes import UP
 from charface.face.tuning import TrackedMode
 from charface.geometry.arrays import Float64Array
 from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import swing, wxyz_from_matrices
 
 _UPPER_JOINTS = slice(humanoid.SPINE, humanoid.UPPER_LEGS[0])
-_UP = np.array([0.0, 0.0, 1.0])
 # Over held hips, the chest gives up its rotation between these angles from the camera.
 _TURNING_AWAY = np.radians([40, 180])
 
@@ -43,7 +43,7 @@ def skeleton_pose(
 
 def levelled(level: Float64Array, up: Float64Array) -> Float64Array:
     """Tilt `level`, from the camera's axes to the character's, so that the unit vector `up` is."""
-    return swing(up @ level.T, _UP) @ level
+    return swing(up @ level.T, UP) @ level
 
 
 def _spine_over_held_hips(chest: Float64Array) -> Float64Array:

@@ -10,6 +10,7 @@ from charface.geometry.arrays import Float64Array
 
 Z_UP = np.eye(3)  # as in Blender, and in .npz
 Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # as in glTF, OBJ and BVH: facing +Z
+UP = np.array([0.0, 0.0, 1.0])  # the vector, in character space
 UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
 

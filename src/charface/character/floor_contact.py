@@ -3,6 +3,7 @@
 import numpy as np
 
 from charface.character import humanoid
+from charface.character.axes import UP
 from charface.character.body_surface import TRUNK, BodySurface, Patch
 from charface.character.contacts import Contact, find_contacts
 from charface.character.foot_roll import bend_toes, settle_foot
@@ -26,7 +27,6 @@ _MOST_LEAN, _MOST_HEAD_LIFT = np.radians([35, 50])
 _LEVER = 0.1, 0.25  # shoulders that are less far ahead of the spine do not come down as it bends
 _STEEP = 0.2, 0.5  # sines: lowering the root of a more level limb does little for its reach
 _SWIVELS, _SWIVEL_DAMPING = 2, 0.01
-_UP = np.array([0.0, 0, 1])
 _HEIGHT_SECONDS, _SWAY_SECONDS, _DROP_SECONDS = 0.05, 0.1, 0.05
 
 
@@ -124,7 +124,7 @@ def _lift_head(body: PosedBody, head: Patch, timeline: Timeline) -> None:
     if (depth > 0).any():
         lever = body.carried(humanoid.HEAD, head.points.mean(axis=0)) - body.position(humanoid.HEAD)
         angle = (depth / np.linalg.norm(lever, axis=1).clip(1e-9)).clip(0, _MOST_HEAD_LIFT)
-        lift = np.cross(unit(lever), _UP) * angle[:, None]
+        lift = np.cross(unit(lever), UP) * angle[:, None]
         body.rotate(humanoid.HEAD, matrices_from_rotvecs(timeline.smooth(lift, _HEIGHT_SECONDS)))
 
 
@@ -150,7 +150,7 @@ def _lean_on_hands(
     drops = []
     for hand in humanoid.HANDS:
         arm, contact = Limb(body, hand), contacts[hand]
-        goal = arm.tip + np.outer(contact.height - patches[hand].lowest(body), _UP)
+        goal = arm.tip + np.outer(contact.height - patches[hand].lowest(body), UP)
         drops.append(_shortfall(arm, goal) * contact.grounded)
     if not np.any(drops):
         return
@@ -158,7 +158,7 @@ def _lean_on_hands(
     lever = (shoulders - body.position(humanoid.SPINE)) * (1, 1, 0)
     length = np.linalg.norm(lever, axis=1).clip(1e-9)
     angle = (np.max(drops, axis=0) / length).clip(max=_MOST_LEAN) * smoothstep(length, *_LEVER)
-    lean = timeline.smooth(np.cross(_UP, unit(lever)) * angle[:, None], _SWAY_SECONDS)
+    lean = timeline.smooth(np.cross(UP, unit(lever)) * angle[:, None], _SWAY_SECONDS)
     rotations = matrices_from_rotvecs(lean)
     body.rotate(humanoid.SPINE, rotations)
     for joint in (*humanoid.UPPER_ARMS, humanoid.HEAD):  # they point where they did

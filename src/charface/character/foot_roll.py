@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from charface.character.axes import UP
 from charface.character.contacts import Contact
 from charface.character.posed_body import PosedBody
 from charface.geometry.falloff import smoothstep
@@ -12,7 +13,6 @@ from charface.geometry.rotations import (
 )
 from charface.geometry.time_series import Timeline
 
-_UP = np.array([0.0, 0, 1])
 _NEARLY_FLAT = np.radians([20, 8])  # tilts at which a resting foot is left alone, and laid flat
 _FLATTEN_SECONDS = 0.08
 _FREE_SECONDS, _STEADY_SECONDS = 0.04, 0.4
@@ -24,7 +24,7 @@ _ON_THE_INSTEP = np.radians([110, 80])  # pitches at which toes no longer bend, 
 def settle_foot(body: PosedBody, foot: int, contact: Contact, timeline: Timeline) -> None:
     """Lay a resting foot flat if it nearly is, and take the capture's jitter out of it."""
     normals = body.limb_rotation(foot)[:, :, 2]
-    tilts = rotvecs_from_matrices(swing(normals, np.broadcast_to(_UP, normals.shape)))
+    tilts = rotvecs_from_matrices(swing(normals, np.broadcast_to(UP, normals.shape)))
     weight = contact.at_rest * smoothstep(np.linalg.norm(tilts, axis=1), *_NEARLY_FLAT)
     share = timeline.smooth(weight, _FLATTEN_SECONDS)[:, None]
     flattening = timeline.smooth(tilts * weight[:, None], _FLATTEN_SECONDS)

@@ -7,6 +7,7 @@ which the last bones end: the crown, the toes and the fingers.
 import numpy as np
 
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.skeleton import Hierarchy
 
 FINGER_NAMES = ("thumb", "index", "middle", "ring", "pinky")
 _TORSO = {
@@ -48,6 +49,7 @@ PARENTS: Indices = np.array(
         *(HEAD, *TOES, *FINGERS[..., 2].flat),
     ]
 )
+HIERARCHY = Hierarchy(PARENTS[:JOINTS])
 # The landmark at which each bone ends.
 TAILS: Indices = np.array([np.argmax(joint == PARENTS) for joint in range(JOINTS)])
 TAILS[HANDS] = FINGERS[:, 2, 0]

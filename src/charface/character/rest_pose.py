@@ -8,7 +8,7 @@ import numpy as np
 from charface.character import humanoid
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import frame_from, swing, unit
-from charface.geometry.skeleton import Hierarchy, Skeleton
+from charface.geometry.skeleton import Skeleton
 
 _CLEARLY_BENT = np.cos(np.radians(55))  # past this, an elbow or knee shows how its limb is twisted
 
@@ -118,7 +118,7 @@ def local_rotations(rotations: Float64Array) -> Float64Array:
 
 def world_rotations(local: Float64Array) -> Float64Array:
     """Return world rotations from those relative to each parent, (..., 52, 3, 3)."""
-    return Hierarchy(humanoid.PARENTS[: humanoid.JOINTS]).forward_kinematics(local)
+    return humanoid.HIERARCHY.forward_kinematics(local)
 
 
 def skinning_transforms(skeleton: Skeleton, rotations: Float64Array) -> Float64Array:

@@ -11,10 +11,8 @@ from charface.character.bone_matching import landmarks_of, match_humanoid
 from charface.character.t_pose import t_pose_offsets
 from charface.geometry.arrays import Float64Array, Indices, Mask
 from charface.geometry.rotations import matrices_from_wxyz, rotation_of, wxyz_from_matrices
-from charface.geometry.skeleton import Hierarchy
 
 _PARENTS = humanoid.PARENTS[: humanoid.JOINTS]
-_HUMANOID = Hierarchy(_PARENTS)
 STILL = humanoid.JOINTS  # in `joint_of_bone`: the bone follows no joint
 
 
@@ -90,7 +88,7 @@ class Retargeter:
         local = matrices_from_wxyz(rotations_wxyz)
         if driven is not None:
             local = np.where(driven[..., None, None], local, self._rest_local)
-        return self._deltas(_HUMANOID.forward_kinematics(local))
+        return self._deltas(humanoid.HIERARCHY.forward_kinematics(local))
 
     def local_rotations(self, deltas: Float64Array, bones: list[int] | slice) -> Float64Array:
         """Convert `deltas` to these bones' local rotations, (..., bones, 4) wxyz."""

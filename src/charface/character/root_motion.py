@@ -1,7 +1,6 @@
 """Root motion: the part of a clip that is travel over the floor, and heading."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from charface.character import humanoid
 from charface.character.armature import Armature
@@ -9,6 +8,7 @@ from charface.character.bone_matching import match_humanoid
 from charface.character.clips import RetargetedClip
 from charface.character.retarget import STILL
 from charface.geometry.arrays import Float64Array
+from charface.geometry.rotations import matrices_from_rotvecs
 
 _HEADING_SECONDS = 0.3  # the hips swing with each step, and the heading should not
 
@@ -37,7 +37,7 @@ def root_transforms(clip: RetargetedClip, armature: Armature) -> Float64Array:
     # so the smoothing carries the heading through a roll or a cartwheel.
     twist = np.array([seen[:, 1, 0] - seen[:, 0, 1], seen[:, 0, 0] + seen[:, 1, 1]])
     heading = np.arctan2(*gaussian_filter1d(twist, _HEADING_SECONDS * clip.fps, mode="reflect"))
-    turns = Rotation.from_rotvec(np.outer(heading, up)).as_matrix()
+    turns = matrices_from_rotvecs(np.outer(heading, up))
     shifts = moves[:, :3, :3] @ rest + moves[:, :3, 3] - turns @ rest
     transforms[:, :3, :3] = turns
     transforms[:, :3, 3] = shifts - np.outer(shifts @ up, up)

@@ -16,7 +16,7 @@ from charface.character.armature import Armature
 from charface.character.mesh_edit import INHERITED, PlainMaterial
 from charface.character.model import Character, MorphTarget, SkinnedMesh, check_mesh_size
 from charface.formats.npz import numbers
-from charface.formats.npz_arrays import Arrays, mesh_in
+from charface.formats.npz_arrays import Arrays, arrays_under, mesh_in
 from charface.geometry.arrays import Float32Array, Indices
 
 
@@ -29,19 +29,14 @@ def armature_in(arrays: Arrays) -> Armature:
 
 def blender_character(arrays: Arrays, path: Path) -> Character:
     """Return the character that `arrays` describe, which errors call `path`."""
-    armature, images = armature_in(arrays), _under(arrays, "image")
+    armature, images = armature_in(arrays), arrays_under(arrays, "image")
     meshes = tuple(
-        _mesh(name, _under(arrays, str(index)), images, len(armature.names), path)
+        _mesh(name, arrays_under(arrays, str(index)), images, len(armature.names), path)
         for index, name in enumerate(arrays["meshes"].tolist())
     )
     character = Character(meshes, armature)
     check_mesh_size(len(character.vertices), len(character.faces))
     return character
-
-
-def _under(arrays: Arrays, name: str) -> Arrays:
-    prefix = f"{name}."
-    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
 
 
 def _mesh(name: str, own: Arrays, images: Arrays, bones: int, path: Path) -> SkinnedMesh:

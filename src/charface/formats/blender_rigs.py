@@ -18,10 +18,8 @@ from charface.character.kept_bones import KeptBones
 from charface.errors import CharfaceError
 from charface.formats.blender_meshes import armature_in
 from charface.formats.npz import numbers
-from charface.formats.npz_arrays import Arrays
+from charface.formats.npz_arrays import Arrays, arrays_under
 from charface.geometry.arrays import Indices, Mask
-
-_PREFIX = "armature."
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,7 @@ class OpenRig:
 
 def open_rig_in(arrays: Arrays, path: Path) -> OpenRig | None:
     """Return the rig that came with the meshes in `arrays`, if one did."""
-    own = {key.removeprefix(_PREFIX): arrays[key] for key in arrays if key.startswith(_PREFIX)}
+    own = arrays_under(arrays, "armature")
     if not len(own.get("names", ())):
         return None
     stated = zip(own["human_names"].tolist(), own["human_bones"].tolist(), strict=True)

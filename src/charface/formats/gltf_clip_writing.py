@@ -10,7 +10,7 @@ from charface.character.model import SkinnedMesh
 from charface.character.retarget import STILL
 from charface.formats.gltf import GlbWriter, Gltf, Json
 from charface.geometry.arrays import Float64Array
-from charface.geometry.rotations import rotation_of
+from charface.geometry.rotations import rotation_of, rotvecs_from_matrices
 
 _UNCHANGED = 1e-6  # of a quaternion's component or a weight
 _NEGLIGIBLE = 1e-4  # of a node's own translation or scale
@@ -60,7 +60,7 @@ def _layer(gltf: Gltf, clip: RetargetedClip) -> Json:
     necks, rotations = neck_bones(gltf.armature()), {}
     for node, offsets in clip.offsets.items():
         if node in necks:
-            vectors = Rotation.from_matrix(rotation_of(offsets)).as_rotvec()
+            vectors = rotvecs_from_matrices(rotation_of(offsets))
             rotations[str(gltf.nodes[node].get("name"))] = vectors.round(4).ravel().tolist()
     return {"version": LAYER_VERSION, "fps": float(clip.fps), "rotations": rotations}
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from charface.character.bone_matching import match_face_bones
 from charface.character.clips import RetargetedClip, neck_bones
@@ -14,6 +13,7 @@ from charface.formats.gltf_character import GltfSource
 from charface.formats.gltf_clip_writing import LAYER_KEY, LAYER_VERSION
 from charface.formats.gltf_clips import interpolated, local_transforms
 from charface.geometry.arrays import Float64Array
+from charface.geometry.rotations import matrices_from_rotvecs
 
 _STILL = 1e-3  # of a weight, a quaternion's component, or a translation's own size
 _SAME_LENGTH = 0.1  # clips whose lengths differ by less than this part are of one performance
@@ -183,5 +183,5 @@ def _stored_layer(gltf: Gltf, number: int, node: int, times: Float64Array) -> Fl
     keys = np.arange(len(vectors)) / layer["fps"]
     vectors = np.column_stack([np.interp(times, keys, each) for each in vectors.T])
     offsets = np.tile(np.eye(4), (len(times), 1, 1))
-    offsets[:, :3, :3] = Rotation.from_rotvec(vectors).as_matrix()
+    offsets[:, :3, :3] = matrices_from_rotvecs(vectors)
     return offsets

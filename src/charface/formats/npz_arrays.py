@@ -23,6 +23,12 @@ def read_mesh_arrays(path: Path) -> Arrays:
     return read_arrays(path)
 
 
+def arrays_under(arrays: Arrays, name: str) -> Arrays:
+    """Return the arrays whose keys start with `name` and a dot, by the rest of their keys."""
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
 def mesh_in(arrays: Arrays, path: Path) -> tuple[Float64Array, Indices]:
     """Return the vertices, (vertices, 3), and the triangles, (triangles, 3)."""
     vertices = numbers(arrays, "vertices", (-1, 3), path)

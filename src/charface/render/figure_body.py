@@ -10,10 +10,8 @@ from charface.character.armature import Armature
 from charface.character.retarget import STILL, Retargeter
 from charface.geometry.arrays import Float64Array, Mask
 from charface.geometry.rotations import matrices_from_wxyz
-from charface.geometry.skeleton import Hierarchy
 
 _PARENTS = humanoid.PARENTS[: humanoid.JOINTS]
-_HUMANOID = Hierarchy(_PARENTS)
 _ARMS = np.isin(
     range(humanoid.JOINTS),
     [*humanoid.UPPER_ARMS, *humanoid.LOWER_ARMS, *humanoid.HAND_BONES.flat],
@@ -51,14 +49,14 @@ class FigureBody:
     def _rotations(self, local_wxyz: Float64Array, known: Mask) -> Float64Array:
         """Return each joint's world rotation from its rest, (52, 3, 3)."""
         known = known | (_PARENTS < 0)  # the hips have no parent to move with
-        in_world = _HUMANOID.forward_kinematics(matrices_from_wxyz(local_wxyz))
+        in_world = humanoid.HIERARCHY.forward_kinematics(matrices_from_wxyz(local_wxyz))
         return np.asarray(self._retargeter.clip_rotations(in_world[None], known)[0])
 
     def _matrices(self, rotations: Float64Array, travel: Float64Array) -> Float64Array:
         rest = self.rest_joints
         joints = np.einsum("jab,jb->ja", rotations[_PARENTS], rest - rest[_PARENTS]).astype("f4")
         joints[humanoid.HIPS] = rest[humanoid.HIPS] + travel
-        _HUMANOID.inherit(joints)
+        humanoid.HIERARCHY.inherit(joints)
         matrices = np.tile(np.eye(4), (STILL + 1, 1, 1))
         matrices[:STILL, :3, :3] = rotations
         matrices[:STILL, :3, 3] = joints - np.einsum("jab,jb->ja", rotations, rest)

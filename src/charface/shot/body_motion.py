@@ -1,15 +1,14 @@
 """Makes a shot's one motion from a captured body, and from a motion that plays the rest."""
 
-import numpy as np
-from scipy.spatial.transform import Rotation
-
 from charface.body.motion import captured_motion
 from charface.body.pose import SkeletonPose
 from charface.body.quaternions import IDENTITY_WXYZ, slerp
 from charface.body.rest import RELAXED_WXYZ
 from charface.character import humanoid
 from charface.character.motion import Motion, inherit, joint_positions
+from charface.character.rest_pose import local_rotations
 from charface.geometry.arrays import Float64Array
+from charface.geometry.rotations import wxyz_from_matrices
 from charface.offline.body_gaps import held_through_gaps
 
 _NECK_AND_HEAD = [humanoid.NECK, humanoid.HEAD]  # the face's plan turns those
@@ -43,8 +42,4 @@ def body_motion(captured: SkeletonPose, under: Motion | None, fps: float) -> Mot
 
 def _local_wxyz(motion: Motion) -> Float64Array:
     """Each joint's rotation relative to its parent, (frames, 52, 4)."""
-    local = inherit(motion.rotations, motion.known)
-    parents = local[:, humanoid.PARENTS[1 : humanoid.JOINTS]]
-    local[:, 1:] = parents.swapaxes(2, 3) @ local[:, 1:]
-    xyzw = Rotation.from_matrix(local.reshape(-1, 3, 3)).as_quat()
-    return np.asarray(np.roll(xyzw, 1, axis=1).reshape(len(local), humanoid.JOINTS, 4))
+    return wxyz_from_matrices(local_rotations(inherit(motion.rotations, motion.known)))

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -12,7 +14,8 @@ from scipy.spatial.transform import Rotation
 from charface.errors import CharfaceError
 from charface.geometry import rotations
 from charface.geometry.align import align, similarity_modes, tilt
-from charface.geometry.mesh import triangulate, vertex_normals
+from charface.geometry.connectivity import group_equal_rows, unique_edges
+from charface.geometry.mesh import submesh, triangulate, vertex_normals
 from charface.geometry.raster import Lighting, draw, rasterise
 from charface.geometry.skeleton import Skeleton, with_ancestors
 from charface.geometry.skinning import Skinning
@@ -167,3 +170,23 @@ def test_a_drawn_sphere_has_its_size_place_and_lighting():
     assert len(rows) == pytest.approx(np.pi * 20**2, rel=0.05)
     assert (rows.mean(), columns.mean()) == pytest.approx((25, 75), abs=0.5)  # up and right
     assert picture[25, [75, 87]] == pytest.approx([0.2 + 0.5, 0.2 + 0.5 * 0.8], abs=0.02)
+
+
+def test_edges_groups_and_submeshes_agree_with_plain_python():
+    rng = np.random.default_rng(0)
+    triangles = rng.integers(5, 20, (40, 3), np.int32) * 5000  # two of these overflow an int32
+    pairs = Counter(
+        tuple(sorted(pair)) for row in triangles.tolist() for pair in combinations(row, 2)
+    )
+    edges, uses = unique_edges(triangles)
+    assert dict(zip(map(tuple, edges.tolist()), uses.tolist(), strict=True)) == {
+        pair: count for pair, count in pairs.items() if pair[0] != pair[1]
+    }
+
+    rows = rng.integers(0, 3, (50, 2)).tolist()
+    first, groups = group_equal_rows(np.array(rows))
+    assert first[groups].tolist() == [rows.index(row) for row in rows]
+
+    vertices, corners = submesh(triangles)
+    assert (vertices[corners] == triangles).all()
+    assert len(vertices) == len(set(triangles.flat))
