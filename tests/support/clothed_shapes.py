@@ -73,11 +73,6 @@ def long_dress(body, rng):
     return with_pieces(body, [_bell(body, _levels(body)[3] + 0.03, rng.uniform(0.6, 1.2))])
 
 
-def robe_without_legs(body, rng):
-    hem = _levels(body)[3]
-    return with_pieces(_without_legs(body, hem), [_bell(body, hem, rng.uniform(0.3, 0.8))])
-
-
 def open_coat(body, rng):
     hem = np.mean(_levels(body)[2:])
     return with_pieces(body, [_bell(body, hem, rng.uniform(0.3, 0.6), opening=0.6)])

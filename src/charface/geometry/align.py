@@ -1,11 +1,12 @@
 """Affine maps, and rigid alignment with scale, by Umeyama's method. Points are (n, 3)."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from charface.geometry.arrays import Float64Array
 
 
-def transformed(points: Float64Array, matrix: Float64Array) -> Float64Array:
+def transformed(points: Float64Array, matrix: NDArray[np.floating]) -> Float64Array:
     """Return `points`, (..., 3), after an affine map, (4, 4)."""
     return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
 
