@@ -9,7 +9,7 @@ from charface.audio.blocks import RATE, Block
 from charface.engine.events import AUDIO
 from charface.face.channels import RAW
 from charface.face.observation import BadPacket, Observation
-from charface.face.source import Source
+from charface.face.source import Source, Timeouts
 
 
 def decode(data, memory):
@@ -23,4 +23,12 @@ def decode(data, memory):
     return [Observation(b"", "Microphone", channels, stamp=block.end / RATE)]
 
 
-SOURCE = Source(AUDIO, "Toy Loudness", decode, exact_clock=True, part="mouth", joins="first face")
+SOURCE = Source(
+    AUDIO,
+    "Toy Loudness",
+    decode,
+    exact_clock=True,
+    part="mouth",
+    joins="first face",
+    timeouts=lambda _: Timeouts(idle=1.0),
+)

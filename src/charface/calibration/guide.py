@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,13 +55,12 @@ def guide(
         return RawSample(rows.astype(float), reply["shape"], reply["made_by"])
 
     source = look_up(SOURCES, base.source, "source")
-    absent, estimator = source.absent, ""
+    absent, estimator = list[str](), ""
     for performer in daemon.call(ops.STATUS)["performers"]:
         if performer["name"] == base.performer:
-            absent, estimator = (*absent, *performer["absent"]), performer["estimator"] or ""
-    source = replace(source, absent=absent)
+            absent, estimator = performer["absent"], performer["estimator"] or ""
     sees_all = bool(base.taught) or estimator_spec(estimator).calibrates_peaks
-    steps = [] if neutral_only else routine(source, sees_all)
+    steps = [] if neutral_only else routine(source, sees_all, absent)
     checks_sides = source.unsure_sides and not neutral_only
     total = len(steps) + 1 if checks_sides else len(steps)
     for count in "321":

@@ -1,5 +1,6 @@
 """The range-of-motion routine: what to ask for, and which channels each pose should move."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from charface.calibration.learn import SCALED
@@ -39,9 +40,9 @@ class Exercise(NamedTuple):
     channels: list[str]
 
 
-def routine(source: Source, sees_all: bool) -> list[Exercise]:
-    """List the exercises for the channels that `source` tracks."""
-    unseen = source.absent + (() if sees_all else source.dead)
+def routine(source: Source, sees_all: bool, absent: Iterable[str] = ()) -> list[Exercise]:
+    """List the exercises for the channels that `source` tracks, but for those `absent`."""
+    unseen = tuple(absent) + (() if sees_all else source.dead)
     seen = [name for name in SCALED if not name.startswith(unseen)]
     steps = [
         Exercise(text, [n for n in seen if n.startswith(stems)]) for text, stems in _POSES.items()

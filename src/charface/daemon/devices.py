@@ -216,7 +216,7 @@ class Devices:
         take = self._recorder.path()
         if not take:
             return None
-        delay = dict(self._loop.engine.recipe.tuning.sound_offset).get("webcam", 0)
+        delay = self._loop.engine.recipe.tuning.sound_offset.of("webcam")
         audio_offset = round(delay * SECOND) if self._microphone else None
         return VideoRequest(str(take.with_suffix(".mkv")), self._recorder.began, audio_offset)
 

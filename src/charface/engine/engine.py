@@ -22,7 +22,7 @@ from charface.engine.parts import MouthPart
 from charface.engine.performer import Performer
 from charface.engine.pose import Pose
 from charface.engine.recipe import Recipe
-from charface.engine.roster import IDLE_LIMIT, MOUTH_IDLE_LIMIT, SWITCHED_OFF_LIMIT, Roster
+from charface.engine.roster import Roster
 from charface.face.observation import BadPacket, Observation
 from charface.face.source import Source, Sources, likely_sources
 
@@ -84,11 +84,11 @@ class Engine:
             if next_easing is not None:
                 self.due = min(self.due, next_easing)
             for feed in performer.feeds:
-                limit = _idle_limit(feed.source, recipe)
-                if now >= feed.heard + limit:
+                expiry = feed.expiry(recipe.tuning)
+                if now >= expiry:
                     self.roster.remove(feed)
                 else:
-                    self.due = min(self.due, feed.heard + limit)
+                    self.due = min(self.due, expiry)
         return poses
 
     def refuse(self, packet: Packet, fault: BadPacket) -> None:
@@ -114,23 +114,20 @@ class Engine:
             raise BadPacket("source", f"it is of the source {packet.source!r:.40}. Update charface")
         memory = self.roster.memory(packet, source.memory) if source.memory else None
         recipe = self.recipes.get(packet.origin) or recipe_for(self.recipes, packet.origin)
-        if source.animator and not recipe.tuning.lip_sync.enabled:
+        if source.is_enabled and not source.is_enabled(recipe.tuning):
             return
         observations = source.decode(packet.data, memory)
         for observation in observations:
             body = source.body if isinstance(observation, BodyObservation) else None
-            if body and not recipe.tuning.vmc_body:
+            if body and body.is_enabled and not body.is_enabled(recipe.tuning):
                 continue
             performer, feed = self.roster.find(observation, packet, body or source, recipe)
-            if source.part == "mouth":
-                performer = self._speaker(performer, feed, packet.time, recipe, poses)
+            if source.joins != "nobody":
+                performer = self._rejoin(performer, feed, packet.time, recipe, poses)
+            if source.animator:
                 assert isinstance(feed.part, MouthPart)
                 assert isinstance(observation, Observation)
                 observation = feed.part.animate(observation, recipe)
-            elif source.joins == "camera's face":
-                host = body_host(feed, self.roster, recipe.tuning.body_performer)
-                if host and host is not performer:
-                    self.roster.give(feed, performer := host)
             if self.due > packet.time + SILENCE:
                 self.due = packet.time + SILENCE
             seconds = feed.accept(observation, packet)
@@ -145,21 +142,27 @@ class Engine:
             elif pose := performer.follow(feed, packet.time, observation, recipe):
                 poses.append(pose)
 
+    def _rejoin(
+        self, performer: Performer, feed: Feed, time: int, recipe: Recipe, poses: list[Pose]
+    ) -> Performer:
+        """Return whose `feed` it is now: some rules to join by follow the settings and senders."""
+        if feed.source.joins == "first face":
+            return self._speaker(performer, feed, time, recipe, poses)
+        if feed.source.joins == "camera's face":
+            host = body_host(feed, self.roster, recipe.tuning.body_performer)
+            if host and host is not performer:
+                self.roster.give(feed, host)
+                return host
+        return performer
+
     def _speaker(
         self, performer: Performer, mouth: Feed, time: int, recipe: Recipe, poses: list[Pose]
     ) -> Performer:
         """Return whose `mouth` it is now. If it leaves `performer`, it leaves them at rest."""
         speaker = recipe.tuning.lip_sync.performer
-        if mouth.source.joins != "first face" or not self.roster.is_misplaced(mouth, speaker, time):
+        if not self.roster.is_misplaced(mouth, speaker, time):
             return performer
         mouth.rest()
         if all(feed.eased for feed in performer.feeds if feed is not mouth):
             poses.append(performer.pose(mouth, time, None, recipe))
         return self.roster.move(mouth, speaker, time)
-
-
-def _idle_limit(source: Source, recipe: Recipe) -> int:
-    """Return the silence after which a feed is forgotten."""
-    if source.joins == "camera's face" and recipe.tuning.body == "off":
-        return SWITCHED_OFF_LIMIT
-    return MOUTH_IDLE_LIMIT if source.part == "mouth" else IDLE_LIMIT

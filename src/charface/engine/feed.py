@@ -6,13 +6,10 @@ from dataclasses import dataclass, field
 from charface.engine.clock import SenderClock
 from charface.engine.events import SECOND, Packet
 from charface.engine.parts import PARTS, PerformerPart
-from charface.face.source import AnyObservation, Source
+from charface.face.source import SILENCE_SECONDS, AnyObservation, Source
 from charface.face.tuning import FaceLoss, Tuning
 
-SILENCE_SECONDS = 0.25
 SILENCE = round(SILENCE_SECONDS * SECOND)
-# The body's tracker yields to the face's, so on a busy machine its frames come this far apart.
-_SLOW_BODY_SILENCE = round(1.1 * SECOND)
 _EASING_STEP = SECOND // 60
 # A mouth that held its last shape would hang open.
 _MOUTH_LOSS = FaceLoss(hold=0, ease=0.2)
@@ -70,8 +67,12 @@ class Feed:
         """Return when silence calls for an easing step, or None once the part is at rest."""
         if self.eased and self.part.presence.at_rest(self._own(tuning.face_loss)):
             return None
-        silence = _SLOW_BODY_SILENCE if self.source.fitted and tuning.body != "off" else SILENCE
+        silence = round(self.source.timeouts(tuning).silence * SECOND)
         return self.heard + silence + self.eased * _EASING_STEP
+
+    def expiry(self, tuning: Tuning) -> int:
+        """Return when it is to be forgotten, unless it sends again."""
+        return self.heard + round(self.source.timeouts(tuning).idle * SECOND)
 
     def is_silent(self, now: int) -> bool:
         """Whether it is not pacing the poses: it eases, or it is a body that may only be slow."""

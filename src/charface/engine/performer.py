@@ -260,7 +260,7 @@ class Performer:
         if fusion is None:
             return picture, None
         seconds = (time - self.frame_time) / SECOND
-        sound_offset = dict(recipe.tuning.sound_offset).get(face.source.name, 0.0)
+        sound_offset = recipe.tuning.sound_offset.of(face.source.name)
         fusion.advance(seconds, sound_offset)
         if pacer is face and isinstance(observation, Observation):
             has_clock = face.packets > 1 and not face.clock.rate.failed

@@ -6,7 +6,6 @@ from charface.body.pose import SkeletonPose
 from charface.engine.recipe import Recipe
 from charface.face.fuse import Blend
 from charface.face.observation import Observation
-from charface.face.pose import FacePose
 from charface.face.source import Source
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import Quaternion
@@ -24,7 +23,7 @@ class Fused(NamedTuple):
 class Pose(NamedTuple):
     """One performer's face and skeleton at one moment. `recipe.target` maps it for a character.
 
-    The face's fields lie flat in the tuple, and `face` and `skeleton` are built only when they are
+    The face is neutral and untracked if no feed gives one. `skeleton` is built only when it is
     read, because a pose is made for every packet.
     """
 
@@ -44,11 +43,6 @@ class Pose(NamedTuple):
     head: Quaternion  # w, x, y, z: the head's rotation relative to the chest
     body: SkeletonPose | None  # with the head composed in; None if no feed gives a body
     fused: Fused | None  # None unless one feed gives a face, and another a mouth
-
-    @property
-    def face(self) -> FacePose:
-        """The face. It is neutral and untracked if no feed gives one."""
-        return FacePose(self.tracked, self.channels, self.extras)
 
     @property
     def skeleton(self) -> SkeletonPose:

@@ -1,7 +1,7 @@
 """Everything that decides how input becomes controls, prepared once for all performers."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 from typing import Self
 
@@ -88,7 +88,7 @@ class Recipe:
         tuning = self.tuning
         profile = self.profile_for(performer, source.name) if source.part == "face" else None
         mirrored = tuning.mirror.applies(performer, source.name)
-        swapped = dict(tuning.swap_sides).get(source.name, False)
+        swapped = tuning.swap_sides.applies(source.name)
         estimator = estimator_spec(self.estimator_for(performer, source.name))
         regions = tuning.solve.regions if estimator.uses_rig else REGIONS
         estimating = source.has_landmarks and estimator.estimates
@@ -137,13 +137,13 @@ class Recipe:
         kept = (profile for key, profile in self.profiles.items() if key in performers)
         return type(self)(self.tuning, self.mapping, kept, self.profile)
 
-    def to_document(self, dump: Callable[[Profile], Document] = Profile.model_dump) -> Document:
-        """Return the recipe as plain data. `dump` does so for each profile."""
+    def to_document(self) -> Document:
+        """Return the recipe as plain data."""
         return {
             "tuning": self.tuning.model_dump(),
             "mapping": self.mapping.model_dump(),
-            "profiles": [dump(profile) for profile in self.profiles.values()],
-            "profile": dump(self.profile) if self.profile else None,
+            "profiles": [profile.model_dump() for profile in self.profiles.values()],
+            "profile": self.profile.model_dump() if self.profile else None,
         }
 
     @classmethod

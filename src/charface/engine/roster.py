@@ -9,12 +9,10 @@ from charface.engine.performer import Performer
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
 from charface.face.observation import BadPacket
-from charface.face.source import AnyObservation, Source, State
+from charface.face.source import IDLE_SECONDS, AnyObservation, Source, State
 
 MAX_PERFORMERS = 64
-IDLE_LIMIT = 30 * SECOND
-MOUTH_IDLE_LIMIT = SECOND  # lip sync that was switched off must leave no performer behind
-SWITCHED_OFF_LIMIT = SECOND  # a body eases to rest, and then leaves the rig to what else plays
+IDLE_LIMIT = round(IDLE_SECONDS * SECOND)
 _LONGEST_NAME = 256  # characters of a subject; every frame and status carries it
 _NAME_KEPT = 2 * SECOND  # after this much silence, a newcomer of the same name is a restarted app
 _BY_SUBJECT = {"same subject", "camera's face"}

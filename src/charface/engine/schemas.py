@@ -77,7 +77,7 @@ class ClockState(State):
 
 
 class RateState(State):
-    """A `RateTrial`. The defaults are for a take of revision 1, which stores none."""
+    """A `DriftDetector`. The defaults are for a take of revision 1, which stores none."""
 
     floors: list[Amount] = Field(default_factory=list, max_length=100)
     ticked: _Duration = 0.0

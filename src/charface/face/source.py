@@ -9,9 +9,11 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 from pydantic import Field
 
 from charface.face.observation import Speech, Timecode
-from charface.face.tuning import LipSync
+from charface.face.tuning import LipSync, Tuning
 from charface.geometry.arrays import Float64Array
 from charface.util.documents import Model
+
+SILENCE_SECONDS, IDLE_SECONDS = 0.25, 30.0  # the usual `Timeouts`
 
 Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
 
@@ -104,6 +106,13 @@ class Handshake(NamedTuple):
     always: bool = False  # it stops unless it is asked again; others are asked while silent
 
 
+class Timeouts(NamedTuple):
+    """Seconds without a packet, after which a feed's part eases to rest, and it is forgotten."""
+
+    silence: float = SILENCE_SECONDS
+    idle: float = IDLE_SECONDS
+
+
 @dataclass(frozen=True)
 class Source:
     """A protocol: what it yields, whom its feeds join, and how they are to be treated.
@@ -126,11 +135,12 @@ class Source:
     fitted: bool = False  # its skeletons are smooth already, so they are not filtered again
     has_landmarks: bool = False  # an estimator can read it
     corrections: type[Corrections] | None = None
-    absent: tuple[str, ...] = ()  # prefixes of the channels that it never gives
-    dead: tuple[str, ...] = ()  # and of those that move only once they are taught
+    dead: tuple[str, ...] = ()  # prefixes of the channels that move only once they are taught
     part: PartName = "face"  # what it yields
     joins: JoinRule = "nobody"
-    animator: Callable[[], Animator] | None = None  # it counts only while lip sync is enabled
+    animator: Callable[[], Animator] | None = None  # for a mouth whose packets hold speech
+    is_enabled: Callable[[Tuning], bool] | None = None  # while it is not, it gives nothing
+    timeouts: Callable[[Tuning], Timeouts] = lambda _: Timeouts()
     body: "Source | None" = None  # the source of the bodies that `decode` gives among its faces
 
 

@@ -88,11 +88,19 @@ class SwapSides(Model, extra="allow"):
 
     __pydantic_extra__: dict[str, bool] = Field(init=False)
 
+    def applies(self, source: str) -> bool:
+        """Return whether to swap this source's sides."""
+        return self.__pydantic_extra__.get(source, False)
+
 
 class SoundOffset(Model, extra="allow"):
     """Seconds by which each source's face arrives later than the microphone's sound."""
 
     __pydantic_extra__: dict[str, Offset] = Field(init=False)
+
+    def of(self, source: str) -> float:
+        """Return this source's offset, or 0 if it has none."""
+        return self.__pydantic_extra__.get(source, 0.0)
 
 
 class Gains(Model):

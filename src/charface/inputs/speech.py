@@ -19,7 +19,7 @@ from pydantic import Field
 
 from charface.engine.events import AUDIO_SENDER, Packet
 from charface.face.observation import BadPacket, Observation, Speech
-from charface.face.source import Amount, Animator, Source
+from charface.face.source import Amount, Animator, Source, Timeouts
 from charface.util.documents import Model
 
 MICROPHONE = "Microphone"  # the performer, while they have no face
@@ -81,4 +81,6 @@ SOURCE = Source(
     part="mouth",
     joins="first face",
     animator=_new_animator,
+    is_enabled=lambda tuning: tuning.lip_sync.enabled,
+    timeouts=lambda _: Timeouts(idle=1.0),  # once switched off, it must leave no performer behind
 )

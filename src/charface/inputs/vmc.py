@@ -178,7 +178,13 @@ def _rotation_wxyz(values: list[float], bone: str) -> tuple[float, float, float,
 
 # Its observations come from the packets of `SOURCE`.
 BODY_SOURCE = Source(
-    "vmc_body", "VMC's body", lambda *_: (), clockless=True, part="body", joins="same sender"
+    "vmc_body",
+    "VMC's body",
+    lambda *_: (),
+    clockless=True,
+    part="body",
+    joins="same sender",
+    is_enabled=lambda tuning: tuning.vmc_body,
 )
 SOURCE = Source(
     "vmc",

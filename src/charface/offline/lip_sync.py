@@ -100,7 +100,7 @@ class SpeechTrack:
         for event in chain([first], events):
             offset, lead = 0.0, 0
             if picture and event.time - picture.time < IDLE_LIMIT:
-                offset = dict(recipe.tuning.sound_offset).get(picture.source, 0.0)
+                offset = recipe.tuning.sound_offset.of(picture.source)
                 lead = _LEAD + round(max(-offset, 0) * SECOND)
             while pending and pending[0] - lead < event.time:
                 moment, stamp, row = pending

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from charface.body.pose import SkeletonPose
 from charface.character import humanoid
-from charface.engine.feed import SILENCE_SECONDS
 from charface.errors import CharfaceError, printable
 from charface.face.channels import CHANNEL_INDEX, RAW, region
+from charface.face.source import SILENCE_SECONDS
 from charface.face.tuning import REGIONS
 from charface.geometry.arrays import Float64Array
 from charface.offline.options import ProcessOptions

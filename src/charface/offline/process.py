@@ -9,11 +9,11 @@ import numpy as np
 
 from charface.body.pose import SkeletonPose, blend
 from charface.engine.events import SECOND
-from charface.engine.feed import SILENCE_SECONDS
 from charface.engine.pose import Fused, Pose
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
 from charface.face.channels import HEAD
+from charface.face.source import SILENCE_SECONDS
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import quaternion
 from charface.offline.body_track import no_body_error

@@ -4,9 +4,9 @@ from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from charface.engine.feed import SILENCE_SECONDS
 from charface.engine.pose import Pose
 from charface.face.observation import MadeBy
+from charface.face.source import SILENCE_SECONDS
 from charface.offline.options import ProcessOptions
 from charface.offline.timeline import PerformerTrack, Timeline
 from charface.recording.base import Recording

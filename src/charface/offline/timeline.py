@@ -54,7 +54,7 @@ class PerformerTrack:
         """Seconds by which this face arrived later than it was performed and heard."""
         if self.is_voice and self.first.observation:
             return self.first.observation.age
-        return float(dict(self.first.recipe.tuning.sound_offset).get(self.first.source.name, 0))
+        return self.first.recipe.tuning.sound_offset.of(self.first.source.name)
 
     def after(self, moment: int) -> float:
         """Return the seconds from `moment`, on the recording's clock, to `first`'s performance."""

@@ -27,8 +27,8 @@ from charface.engine.clock import (
     drift,
 )
 from charface.engine.events import SECOND
-from charface.engine.feed import SILENCE_SECONDS
 from charface.engine.pose import Pose
+from charface.face.source import SILENCE_SECONDS
 from charface.geometry.arrays import Float64Array
 
 _WINDOW = 4000  # poses. The last quarter of them is only looked at, and waits for the next window

@@ -30,8 +30,8 @@ from charface.body.quaternions import normalise
 from charface.character import humanoid
 from charface.engine.events import Packet
 from charface.face.observation import BadPacket
-from charface.face.source import Amount, Source
-from charface.face.tuning import TrackedMode
+from charface.face.source import Amount, Source, Timeouts
+from charface.face.tuning import TrackedMode, Tuning
 from charface.util.documents import Model
 
 _DEVICE = b"charface-webcam-body"
@@ -119,6 +119,13 @@ def decode(data: bytes) -> BodyObservation:
     )
 
 
+def _timeouts(tuning: Tuning) -> Timeouts:
+    if tuning.body == "off":  # it eases to rest, and then leaves the rig to what else plays
+        return Timeouts(idle=1.0)
+    # Its tracker yields to the face's, so on a busy machine its frames come this far apart.
+    return Timeouts(silence=1.1)
+
+
 SOURCE = Source(
     "body",
     "Webcam's body",
@@ -127,6 +134,7 @@ SOURCE = Source(
     part="body",
     joins="camera's face",
     fitted=True,
+    timeouts=_timeouts,
 )
 
 

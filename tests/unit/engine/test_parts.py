@@ -34,7 +34,7 @@ def test_a_body_joins_the_face_of_its_name_and_the_face_paces_the_poses(body_fir
     assert sources_by_name(engine) == {"Ada": ["livelink", "elbow"], "Bo": ["elbow"]}
     hers = [pose for pose in poses if pose.performer == "Ada"]
     assert [pose.source.name for pose in hers] == ["elbow"] * body_first + ["livelink"] * 10
-    assert (hers[-1].face.channels[JAW_OPEN], hers[-1].has_body) == (0.25, True)
+    assert (hers[-1].channels[JAW_OPEN], hers[-1].has_body) == (0.25, True)
     assert elbow_degrees(hers[-1].skeleton) == pytest.approx(60)
 
 
@@ -49,7 +49,7 @@ def test_the_body_goes_on_while_the_face_is_lost(silent):
     faces = [face_at(n, 0.25 if n < 30 else None) for n in range(30 if silent else 120)]
     poses = run(toy_engine(), in_order(faces, [elbow_at(n + 0.5, n) for n in range(119)]))
     last = poses[-1]
-    assert (last.face.tracked, last.face.channels.any()) == (False, False)
+    assert (last.tracked, last.channels.any()) == (False, False)
     assert elbow_degrees(last.skeleton) == pytest.approx(118)
     assert np.diff([pose.time for pose in poses]).min() > at(0.4)  # only one feed paces them
 
@@ -61,7 +61,7 @@ def test_a_lost_body_eases_to_rest_and_glides_back_while_the_face_goes_on(silent
     poses = run(toy_engine(), in_order(map(face_at, range(150)), away, there))[1:]
     bends = [elbow_degrees(pose.skeleton) for pose in poses]
     assert len(poses) == 149
-    assert all(pose.face.tracked for pose in poses)
+    assert all(pose.tracked for pose in poses)
     assert [bends[35], bends[110], bends[-1]] == pytest.approx([90, 15, 90])  # 15 is relaxed
     assert np.abs(np.diff(bends)).max() < 12
 
