@@ -122,7 +122,7 @@ class Sentences(NamedTuple):
         cache = self.folder / f"{self.name}_{kind}.msgpack"
         if not cache.exists():
             video = write_video(cache.with_suffix(".avi"), images(), fps)
-            cache.write_bytes(msgpack.packb([(p.time, p.data) for p in Video(video).events()]))
+            cache.write_bytes(msgpack.packb([(p.time, p.data) for p in Video(video).track()]))
             video.unlink()
         packets = [webcam_packet(*each) for each in msgpack.unpackb(cache.read_bytes())]
         return Clip(cache, packets, self.samples)

@@ -56,7 +56,7 @@ def speed():
     """The whole step, with its prior, beside the time that MediaPipe took for the picture."""
     rig, start = Rig.load(), time.perf_counter()
     seen = [
-        Landmarks.unpack(e.data) for e in Video(DATA / "webcam/video/sides_and_pose.mp4").events()
+        Landmarks.unpack(e.data) for e in Video(DATA / "webcam/video/sides_and_pose.mp4").track()
     ]
     tracking, times = 1e3 * (time.perf_counter() - start) / len(seen), []
     solver, finder = FaceSolver(rig, binding_for(rig), truth.RECIPE.mapping), NeutralEstimator()

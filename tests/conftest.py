@@ -50,7 +50,7 @@ def tracked_once(_tracked_videos, monkeypatch):
     def events(video):
         if not video.path.is_relative_to(DATA):
             return track(video)
-        parts = video.path.name, video._settings.name, video._body, *video._wanted
+        parts = video.path.name, video.settings.name, video._body, *video._wanted
         kept = _tracked_videos / ".".join(map(str, parts))
         with FileLock(f"{kept}.lock"):
             if not kept.exists():

@@ -23,6 +23,7 @@ from charface.util.documents import (
     validate,
 )
 from charface.vision.config import WebcamSettings
+from charface.wire.ops import UndoProfileReply
 
 _HEADING = """\
 # A charface profile. For each channel, `rest` becomes 0 and `peak` becomes 1. Then:
@@ -104,6 +105,10 @@ class UndoneProfile(NamedTuple):
     kept: Path  # a copy of the profile that was undone
     removed: Profile
     restored: Profile | None  # the one that now applies in its place
+
+    def as_reply(self) -> UndoProfileReply:
+        """Describe it as the request `undo_profile` does."""
+        return {"path": str(self.path), "restored": bool(self.restored), "kept": str(self.kept)}
 
 
 def undo_profile(performer: str | None, source: str | None = None) -> UndoneProfile:

@@ -256,11 +256,12 @@ def test_save_works_in_any_spelling(tmp_path, text):
     path = tmp_path / "my.toml"
     for changes in (CHANGES, CHANGES[::-1]):
         path.write_text(text)
-        recipe = load_settings(path).recipe()
-        file = TuningFile(path, recipe.tuning)
+        settings = load_settings(path)
+        recipe = settings.recipe()
+        file = TuningFile(path, recipe.tuning, settings)
         for change in changes:
             recipe = recipe.changed(change)
-            file.save(recipe.tuning)
+            file.save(recipe.tuning, settings)
             assert load_settings(path).recipe().tuning == recipe.tuning
         comments = [line.partition("#")[2] for line in text.splitlines()]
         assert all(comment in path.read_text("utf-8") for comment in comments)

@@ -164,7 +164,7 @@ def serve():
 
 
 def test_a_take_and_a_profile_say_what_made_them(clip, tmp_path):
-    take = write_take(tmp_path / "a.mcap", Video(clip("grid_bbaf2n.mpg")).events())
+    take = write_take(tmp_path / "a.mcap", Video(clip("grid_bbaf2n.mpg")).track())
     assert (
         f"Tracker: direct, model {model.SHA256[:8]}. Estimator: scores" in tool("info", take).stdout
     )

@@ -66,7 +66,7 @@ def rms_mm(one, other):
 
 def tracked(video, folder):
     """The video as a take, so that MediaPipe runs once and both methods see the same."""
-    return write_take(folder / f"{video.stem}.mcap", Video(video).events())
+    return write_take(folder / f"{video.stem}.mcap", Video(video).track())
 
 
 def controls_of(table):
@@ -179,7 +179,7 @@ class RealClip(NamedTuple):
 
 
 def on_real_clip(name, folder):
-    events = list(Video(data(f"webcam/video/{name}")).events())
+    events = list(Video(data(f"webcam/video/{name}")).track())
     take = write_take(folder / "real.mcap", events)
     points = np.array([Landmarks.unpack(event.data).points() for event in events])
     points /= np.linalg.norm(points[:, 33] - points[:, 263], axis=1)[:, None, None]

@@ -6,7 +6,7 @@ import sys
 from charface.face.estimator_table import ESTIMATORS, EstimatorSpec
 from charface.inputs.table import SOURCES
 from charface.outputs.table import FORMATS
-from charface.util import workers
+from charface.util import processes
 from tests.toys import elbow, elbow_output, output, protocol
 
 SOURCES["toy"] = protocol.SOURCE
@@ -15,7 +15,7 @@ FORMATS["jaw"] = output.FORMAT
 FORMATS["elbow"] = elbow_output.FORMAT
 ESTIMATORS["gap"] = EstimatorSpec("gap", "tests.toys.estimator:LipGap")
 
-_BAKE, _plain_command = "offline.bake", workers.command
+_BAKE, _plain_command = "offline.bake", processes.command
 
 
 def _command(module, *arguments):
@@ -25,7 +25,7 @@ def _command(module, *arguments):
     return _plain_command(module, *arguments)
 
 
-workers.command = _command
+processes.command = _command
 sys.argv.pop(0)
 if sys.argv[0] == _BAKE:
     program = _BAKE

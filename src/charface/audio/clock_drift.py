@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from charface.geometry.arrays import Float64Array, Indices
+from charface.geometry.runs import runs
 
 _WINDOW = 10.0  # each gives one knot
 _MIN_WINDOW = 2.0
@@ -64,9 +65,8 @@ def find_dropouts(delays: Float64Array) -> Indices:
         return np.empty(0, np.intp)
     minimum = sliding_window_view(delays, _DROPOUT_CONTEXT).min(axis=1)
     rise = minimum[_DROPOUT_CONTEXT:] - minimum[:-_DROPOUT_CONTEXT]
-    edges = np.flatnonzero(np.diff(rise > _MIN_DROPOUT, prepend=False, append=False))
     firsts = []
-    for start, end in edges.reshape(-1, 2):
-        near_peak = rise[start:end] > 0.8 * rise[start:end].max()
-        firsts.append(start + near_peak.argmax())
+    for run in runs(rise > _MIN_DROPOUT):
+        near_peak = rise[run] > 0.8 * rise[run].max()
+        firsts.append(run.start + near_peak.argmax())
     return np.array(firsts, np.intp) + _DROPOUT_CONTEXT

@@ -8,7 +8,7 @@ from charface.body.landmarks import BodyLandmarks
 from charface.body.pose import SkeletonPose
 from charface.bodyfit import camera, gravity, skeleton
 from charface.bodyfit.clip_floor import stand_on_floor
-from charface.bodyfit.clip_smoothing import runs, smoothed
+from charface.bodyfit.clip_smoothing import smoothed
 from charface.bodyfit.clip_track import Track, track_body
 from charface.bodyfit.fitter import SHORTEST_FRAME
 from charface.bodyfit.hand_model import with_hands
@@ -18,6 +18,7 @@ from charface.bodyfit.posing import skeleton_pose
 from charface.character import humanoid
 from charface.face.tuning import TrackedMode
 from charface.geometry.arrays import Float64Array
+from charface.geometry.runs import runs
 
 _FRAMES_AT_ONCE, _MOST_SAMPLES = 2000, 4000  # these bound the memory
 _STRAY_BODIES = 0.1  # with fewer bodies than this for each frame with a hand, it is a hand's clip

@@ -11,7 +11,6 @@ from charface.bodyfit import skeleton
 from charface.bodyfit.clip_smoothing import (
     derivative,
     frames_in,
-    runs,
     since_and_until,
     smoothed,
     solve_smooth,
@@ -22,6 +21,7 @@ from charface.bodyfit.legs import LONGEST, Legs, ankle_heights
 from charface.geometry.arrays import Float64Array, Mask
 from charface.geometry.falloff import smoothstep
 from charface.geometry.rotations import nearest_rotation
+from charface.geometry.runs import runs
 
 _LONGEST_FLIGHT = 1.0  # seconds
 _OFF_THE_FLOOR, _LEAST_JUMP = 0.025, 0.06  # metres

@@ -57,9 +57,3 @@ def since_and_until(known: Mask, times: Float64Array) -> tuple[Float64Array, Flo
     marks = np.array([-np.inf, *times[known], np.inf])
     after = np.searchsorted(marks, times)
     return times - marks[after - 1], marks[after] - times
-
-
-def runs(mask: Mask) -> list[slice]:
-    """Return the stretches in which `mask`, (frames,), is true."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

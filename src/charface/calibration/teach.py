@@ -9,7 +9,6 @@ import contextlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from charface.calibration.samples import CalibrationClip
 from charface.calibration.sync import AlignedPair, align_recordings
 from charface.engine.recipe import Recipe
 from charface.errors import CharfaceError
-from charface.face.channels import CHANNEL_INDEX, POSE, SIDES, WEIGHTS, opposite, region
-from charface.face.derived import derive
+from charface.face.channels import CHANNEL_INDEX, SIDES, WEIGHTS, opposite, region
+from charface.face.derived import poses_of
 from charface.face.observation import MadeBy
 from charface.face.profile import Calibration, Profile, Regression, Response, lip_ratio, regressors
 from charface.face.tuning import SCORES
@@ -152,8 +151,4 @@ def held_out_errors(pairs: list[AlignedPair], recipe: Recipe) -> tuple[float, fl
 
 
 def _controls(weights: Float64Array, recipe: Recipe) -> Float64Array:
-    poses = np.pad(weights, ((0, 0), (0, len(POSE) - len(WEIGHTS))))
-    for pose in poses:
-        cells: Any = pose.data
-        derive(cells, recipe.gains)
-    return recipe.target.map(poses).astype(float)
+    return recipe.target.map(poses_of(weights, recipe.gains)).astype(float)

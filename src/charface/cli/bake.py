@@ -1,10 +1,10 @@
 """The hidden command that Blender's Bake File runs when no daemon does the work."""
 
-import sys
 import threading
 from pathlib import Path
 
 from charface.cli.common import new_app
+from charface.cli.progress import print_step
 from charface.errors import printable
 from charface.recording.base import Recording
 
@@ -34,5 +34,5 @@ def _report_progress(opened: list[Recording], finished: threading.Event) -> None
     said = 0
     while not finished.wait(_REPORT_EVERY):
         if opened and (percent := round(100 * opened[0].progress)) > said:
-            print(f"Step: Processing {printable(opened[0].path.name)}: {percent}%", file=sys.stderr)
+            print_step(f"Processing {printable(opened[0].path.name)}: {percent}%")
             said = percent

@@ -129,12 +129,7 @@ def _undo(output: Path | None, performer: str | None, daemon_address: str) -> No
                     raise
                 print(f"{error.cause}, so only the stored file changes.")
     if reply is None:
-        undone = undo_profile(performer)
-        reply = {
-            "path": str(undone.path),
-            "restored": undone.restored is not None,
-            "kept": str(undone.kept),
-        }
+        reply = undo_profile(performer).as_reply()
     if reply["restored"]:
         print(printable(f"The previous profile is back in {reply['path']}"))
     else:

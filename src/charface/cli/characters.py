@@ -46,6 +46,15 @@ UpOption = Annotated[
     str | None, typer.Option(metavar="AXIS", help="Such as Y or -Z. Found, if left out.")
 ]
 FrontOption = Annotated[str | None, typer.Option(metavar="AXIS", help="The way it faces.")]
+MarkersOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Twelve points, for a face that is not found.")
+]
+KeepMouthOption = Annotated[
+    bool, typer.Option("--keep-mouth", help="Do not cut a sealed mouth open.")
+]
+KeepEyesOption = Annotated[
+    bool, typer.Option("--keep-eyes", help="Do not add lids to painted eyes.")
+]
 
 
 def parsed_axis(text: str | None) -> "Float64Array | None":

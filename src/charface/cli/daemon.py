@@ -3,7 +3,6 @@
 import contextlib
 import signal
 import subprocess
-import sys
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +36,7 @@ from charface.recording.recordings import open_recording
 from charface.recording.sound import SoundRecording
 from charface.rig import Rig
 from charface.settings import NetworkSettings, Settings, load_settings
-from charface.util import windows, workers
+from charface.util import processes, windows
 from charface.util.documents import Document
 from charface.vision.binding import binding_for
 
@@ -236,7 +235,7 @@ def _stop_on_signals(daemon: Daemon) -> None:
 
 def _stop_with_parent(daemon: Daemon) -> None:
     """Stop once standard input closes. Blender holds it open until it disconnects, or ends."""
-    lifeline = workers.take_stdin()
+    lifeline = processes.take_stdin()
 
     def wait() -> None:
         with contextlib.suppress(OSError):
@@ -248,19 +247,12 @@ def _stop_with_parent(daemon: Daemon) -> None:
 
 def _start_monitor(settings: Settings, open_browser: bool) -> subprocess.Popen[bytes]:
     """Start a monitor. It ends when its standard input closes, so it never outlives the daemon."""
-    command = workers.command("cli.monitor", "monitor", "--with-daemon")
-    command += ["--connect", f"127.0.0.1:{settings.network.port}"]
+    arguments = ["monitor", "--with-daemon", "--connect", f"127.0.0.1:{settings.network.port}"]
     if not open_browser:
-        command.append("--no-open")
+        arguments.append("--no-open")
     if settings.dna:
-        command += ["--dna", settings.dna]
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NEW_PROCESS_GROUP
-    # In a group of its own, Ctrl-C does not strike it in mid-import.
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, creationflags=flags, start_new_session=True
-    )
+        arguments += ["--dna", settings.dna]
+    return processes.start("cli.monitor", *arguments, stdin=subprocess.PIPE)
 
 
 def _without_unset(flags: Document) -> Document:

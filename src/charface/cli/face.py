@@ -1,6 +1,5 @@
 """`charface face rig`. It imports its work when it runs, since SciPy is slow to load."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +9,16 @@ from charface.cli.characters import (
     BlenderOption,
     CharacterArgument,
     FrontOption,
+    KeepEyesOption,
+    KeepMouthOption,
+    MarkersOption,
     UpOption,
     parsed_axis,
     picture_destination,
     report,
 )
 from charface.cli.common import ForceOption, new_app
-from charface.cli.progress import step_bar
+from charface.cli.progress import print_step, step_bar
 from charface.errors import CharfaceError, printable
 from charface.util.overwriting import Destination
 
@@ -33,20 +35,13 @@ def rig(
         Path | None,
         typer.Option(metavar="FILE.png", help="Also draw the landmarks and test expressions."),
     ] = None,
-    markers: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Twelve points, for a face that is not found."),
-    ] = None,
+    markers: MarkersOption = None,
     save_markers: Annotated[
         Path | None,
         typer.Option(metavar="FILE.json", help="Also write the points that it used, to correct."),
     ] = None,
-    keep_mouth: Annotated[
-        bool, typer.Option("--keep-mouth", help="Do not cut a sealed mouth open.")
-    ] = False,
-    keep_eyes: Annotated[
-        bool, typer.Option("--keep-eyes", help="Do not add lids to painted eyes.")
-    ] = False,
+    keep_mouth: KeepMouthOption = False,
+    keep_eyes: KeepEyesOption = False,
     up: UpOption = None,
     front: FrontOption = None,
     blender: BlenderOption = None,
@@ -74,5 +69,4 @@ def rig(
 
 
 def _print_step(step: str, done: float) -> None:
-    """Tell the Blender extension, which shows it in the status bar."""
-    print(f"Step: {step}, {done:.0%}", file=sys.stderr, flush=True)
+    print_step(f"{step}, {done:.0%}")

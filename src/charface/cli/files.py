@@ -14,14 +14,19 @@ from charface.cli.characters import (
     EngineOption,
     FrontOption,
     HeightOption,
+    KeepEyesOption,
+    KeepMouthOption,
+    MarkersOption,
     UpOption,
 )
 from charface.cli.common import ForceOption, complain, new_app, warn
 from charface.cli.reading import (
     INPUT_HELP,
     BodyOption,
+    Config,
     DnaOption,
     FaceOption,
+    InputArgument,
     InputFpsOption,
     JawStrengthOption,
     LipStrengthOption,
@@ -30,6 +35,7 @@ from charface.cli.reading import (
     PerformerOption,
     ProfileOption,
     SeedOption,
+    SmoothingOption,
     SolveOption,
     SoundOnlyOption,
     chosen_face,
@@ -39,16 +45,13 @@ from charface.cli.reading import (
 )
 from charface.cli.shot import (
     CharacterOption,
-    KeepEyesOption,
-    KeepMouthOption,
-    MarkersOption,
     MotionOption,
     ShotFlags,
     check_no_table,
     write_shot,
 )
 from charface.errors import CharfaceError, printable
-from charface.offline.options import ProcessOptions, SmoothingMode
+from charface.offline.options import ProcessOptions
 from charface.offline.target_mapping import target_mapping
 from charface.outputs.convert import Conversion, Written
 from charface.outputs.table import FORMATS
@@ -59,19 +62,6 @@ from charface.util.overwriting import Destination
 app = new_app()
 
 _NOT_TABLES = (".abc", ".blend", ".fbx", ".gif", ".glb", ".gltf", ".json", ".mp4", ".xlsx")
-
-InputArgument = Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)]
-Config = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Settings to use instead of the take's own.")
-]
-SmoothingOption = Annotated[
-    SmoothingMode | None,
-    typer.Option(
-        case_sensitive=False,
-        help="offline looks ahead. The default is as recorded; offline for a sound, --solve, "
-        "--body or a BVH.",
-    ),
-]
 
 
 @app.command()

@@ -11,14 +11,14 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from charface.cli.common import new_app, run
+from charface.cli.common import new_app, run, warn
 from charface.cli.reading import DnaOption
 from charface.cli.remote import Connect, address
 from charface.errors import CharfaceError, printable
 from charface.render.head import HeadMesh
 from charface.rig import Rig
 from charface.settings import load_settings
-from charface.util import workers
+from charface.util import processes
 from charface.wire.connection import Connection
 from charface.wire.messages import DEFAULT_PORT
 
@@ -43,7 +43,7 @@ def monitor(
     from charface.monitor.server import open_server  # Flask is slow to import
 
     if with_daemon:  # it holds our standard input open for as long as it lives
-        lifeline = workers.take_stdin()
+        lifeline = processes.take_stdin()
         threading.Thread(target=lambda: (lifeline.read(), os._exit(0)), daemon=True).start()
     daemon = Connection(address(port, connect), _TIMEOUT, _PATIENCE)
     http = http or daemon.address.port + 2
@@ -52,7 +52,7 @@ def monitor(
     except CharfaceError as error:
         if not with_daemon:
             raise
-        print(f"Warning: {printable(str(error))} The monitor shows the demo head.", file=sys.stderr)
+        warn(f"{error} The monitor shows the demo head.")
         head = HeadMesh(Rig.load())  # the daemon needs no mesh, and is running
     serve = open_server(daemon, head, http)
     print(f"The monitor is at http://127.0.0.1:{http}/")

@@ -1,4 +1,4 @@
-"""Progress bars, shown only in a terminal. Rich is slow to load, so each imports it late."""
+"""Progress: bars in a terminal, and steps for Blender. Rich is slow, so a bar imports it late."""
 
 import contextlib
 import sys
@@ -43,3 +43,8 @@ def step_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(BarColumn(), name, console=console, transient=True, disable=is_hidden) as bar:
         task = bar.add_task("", total=1)
         yield lambda step, done: bar.update(task, description=step, completed=done)
+
+
+def print_step(step: str) -> None:
+    """Tell the Blender extension, which shows it in the status bar."""
+    print(f"Step: {step}", file=sys.stderr, flush=True)

@@ -12,7 +12,7 @@ from charface.cli.progress import progress_bar
 from charface.errors import CharfaceError, printable
 from charface.face.estimator_table import ESTIMATORS
 from charface.face.tuning import SCORES, SOLVER, BodyMode, LipSync
-from charface.offline.options import ProcessOptions
+from charface.offline.options import ProcessOptions, SmoothingMode
 from charface.offline.resample import parse_fps
 from charface.offline.saved_settings import saved_settings_notice
 from charface.recording.base import Recording
@@ -22,6 +22,18 @@ from charface.vision.diagnose import require_vision
 from charface.vision.model import download_model, find_model
 
 INPUT_HELP = "A take, a Live Link Face CSV, folder or zip, another table, a pcap, video or sound."
+InputArgument = Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Settings to use instead of the take's own.")
+]
+SmoothingOption = Annotated[
+    SmoothingMode | None,
+    typer.Option(
+        case_sensitive=False,
+        help="offline looks ahead. The default is as recorded; offline for a sound, --solve, "
+        "--body or a BVH.",
+    ),
+]
 InputFpsOption = Annotated[
     str | None, typer.Option(metavar="N", help="The frame rate of a file that states none.")
 ]

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from charface.cli.common import new_app, show_status
+from charface.cli.common import new_app, show_status, warn
 from charface.client import Client
 from charface.errors import CharfaceError, printable
 from charface.util.documents import Document, merge
@@ -83,7 +83,7 @@ def settings(
         present = {performer["name"] for performer in daemon.status()["performers"]}
     if "mirror" in document:
         for name in in_force["mirror"]["performers"].keys() - present:
-            typer.echo(f"Warning: no performer is called {name!r} just now.", err=True)
+            warn(f"no performer is called {name!r} just now.")
     if changes:
         print("Changed, until the daemon stops.")
     else:
@@ -113,7 +113,7 @@ def start(
     with Client(address(port, connect)) as daemon:
         print(f"Recording {printable(daemon.record_start(slate, phones))}")
         if not daemon.status()["performers"]:
-            typer.echo("Warning: no performer is sending yet.", err=True)
+            warn("no performer is sending yet.")
 
 
 @record.command()
@@ -123,7 +123,7 @@ def stop(port: Port = DEFAULT_PORT, connect: Connect = None) -> None:
         reply = daemon.call(ops.RECORD_STOP, wait=5)
     print(f"Saved {printable(reply['path'])}")
     if warning := reply["warning"]:
-        typer.echo(f"Warning: {printable(warning)}.", err=True)
+        warn(f"{warning}.")
 
 
 def _parse_change(change: str) -> Document:

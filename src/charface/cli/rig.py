@@ -6,12 +6,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from charface.cli.common import ForceOption, new_app
-from charface.cli.files import Config, InputArgument, SmoothingOption
+from charface.cli.common import ForceOption, new_app, warn
 from charface.cli.progress import progress_bar
 from charface.cli.reading import (
+    Config,
     DnaOption,
     FaceOption,
+    InputArgument,
     InputFpsOption,
     JawStrengthOption,
     LipStrengthOption,
@@ -20,6 +21,7 @@ from charface.cli.reading import (
     PerformerOption,
     ProfileOption,
     SeedOption,
+    SmoothingOption,
     SolveOption,
     SoundOnlyOption,
     chosen_face,
@@ -119,7 +121,7 @@ def bind(
     head, path = HeadMesh(rig), cache_path(file)
     output = Destination(picture or path.with_suffix(".png"), [file], force or not picture).check()
     if pictures < 1200:
-        typer.echo("Warning: so few pictures only try it out, and give false motion.", err=True)
+        warn("so few pictures only try it out, and give false motion.")
     fitted, model = fit_mapping(Settings().recipe().mapping, rig).mapping, fetch_model()
     print(f"Showing MediaPipe {pictures} pictures of {printable(file.name)}. This takes minutes.")
     with progress_bar("Measuring", lambda: progress[-1]):

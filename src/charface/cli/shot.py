@@ -26,15 +26,6 @@ MotionOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE|idle|walk|talk|none", help="For a shot's body. It is looped."),
 ]
-MarkersOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Twelve points, for a face that is not found.")
-]
-KeepMouthOption = Annotated[
-    bool, typer.Option("--keep-mouth", help="Do not cut a sealed mouth open.")
-]
-KeepEyesOption = Annotated[
-    bool, typer.Option("--keep-eyes", help="Do not add lids to painted eyes.")
-]
 
 
 class ShotFlags(NamedTuple):

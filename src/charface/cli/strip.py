@@ -1,12 +1,12 @@
 """The commands behind Add Motion and Add IK Controls. Only the extension calls them."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from charface.cli.common import new_app, warn
+from charface.cli.progress import print_step
 from charface.errors import printable
 from charface.util.overwriting import Destination
 
@@ -38,7 +38,7 @@ def strip(
     )
     options = JobOptions(blender=blender, clip=clip, playback=playback, arm_spacing=arm_spacing)
     target = Destination(output, [rig, motion], False).check()
-    notes, warnings = make_strip(rig, motion, target, options, _print_step)
+    notes, warnings = make_strip(rig, motion, target, options, print_step)
     for note in notes:
         print(printable(note))
     warn(*warnings)
@@ -50,8 +50,3 @@ def limbs(rig: Path, output: Annotated[Path, typer.Option("--output", "-o")]) ->
     from charface.autorig.limb_job import find_limbs
 
     find_limbs(rig, Destination(output, [rig], False).check())
-
-
-def _print_step(step: str) -> None:
-    """Tell the extension, which shows it in the status bar."""
-    print(f"Step: {step}", file=sys.stderr, flush=True)

@@ -12,10 +12,10 @@ from charface.cli.common import new_app
 from charface.cli.progress import progress_bar
 from charface.errors import CharfaceError, printable
 from charface.recording import take_moves
-from charface.recording.file import rescue_folder
 from charface.recording.recordings import looks_like_a_recording
 from charface.recording.take_index import TakeEntry, list_takes, marks_of_listed, remember
 from charface.settings import load_settings
+from charface.util.rescue import rescue_folder
 
 app = new_app()
 
@@ -150,11 +150,7 @@ def _add_details(
     folder: Path, entries: dict[Path, TakeEntry], rate: float | None
 ) -> dict[Path, str]:
     """Read the details that `entries` lack. Return why, for those that cannot be read."""
-    unknown = [
-        path
-        for path, entry in entries.items()
-        if entry.details is None or entry.details.input_fps != rate
-    ]
+    unknown = [path for path, entry in entries.items() if not entry.details_at(rate)]
     if not unknown:
         return {}
     from charface.offline.take_details import read_details

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from charface.cli.common import complain, new_app
-from charface.cli.files import Config, InputArgument
 from charface.cli.reading import (
     INPUT_HELP,
+    Config,
+    InputArgument,
     InputFpsOption,
     PerformerOption,
     rate_of,

@@ -157,8 +157,7 @@ class Recorder(Output):
 
     def open_files(self) -> list[Path]:
         """Return the files of the takes that are being recorded or finished."""
-        writers = [*self._finishing, *([self._writer] if self._writer else [])]
-        return [each.path for each in writers if each.path and not each.finished.done()]
+        return [each.path for each in self._writers() if each.path and not each.finished.done()]
 
     def status(self, now: int) -> RecordingStatus | None:
         """Return the take's name and its seconds so far, or None if there is no take."""
@@ -169,7 +168,7 @@ class Recorder(Output):
 
     def problems(self) -> list[Problem]:
         """Return what is wrong with the takes' disks, and which takes were rescued."""
-        writers = [*self._finishing, *([self._writer] if self._writer else [])]
+        writers = self._writers()
         disks = [Problem("disk", text) for writer in writers if (text := writer.problem())]
         return disks + [Problem("take", text) for writer in writers if (text := writer.rescue())]
 
@@ -187,6 +186,9 @@ class Recorder(Output):
                 faults.append(str(error))
         if faults:
             raise CharfaceError(" ".join(faults))
+
+    def _writers(self) -> list[TakeWriter]:
+        return [*self._finishing, self._writer] if self._writer else self._finishing
 
     def _see_saved(self, writer: TakeWriter) -> None:
         """Log where a closed take is, or raise with what it lost."""

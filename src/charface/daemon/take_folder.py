@@ -11,7 +11,6 @@ import msgpack
 
 from charface.errors import CharfaceError
 from charface.offline.bake_job import BakeJob
-from charface.recording.file import rescue_folder
 from charface.recording.identity import identify
 from charface.recording.marks import MarkChange, TakeMark, set_mark
 from charface.recording.names import safe_slate
@@ -24,8 +23,9 @@ from charface.recording.take_index import (
     marks_of_listed,
 )
 from charface.recording.take_moves import DeletedTake, deleted_takes, restore_take
-from charface.util import workers
+from charface.util import processes
 from charface.util.paths import nearest_existing
+from charface.util.rescue import rescue_folder
 from charface.wire.ops import (
     DeleteTakeReply,
     ListedTake,
@@ -82,9 +82,9 @@ def describe(folder: Path, video_performer: str) -> TakesReply:
         if str(stored[path]):
             marks[name] = _mark_reply(stored[path])
         details[name] = ListedTake(date=entry.date, slate=entry.slate, folder=str(path.parent))
-        if entry.details and entry.details.input_fps is None:
-            details[name]["seconds"] = entry.details.seconds
-            details[name]["performers"] = _performers(entry.details, video_performer)
+        if known := entry.details_at():
+            details[name]["seconds"] = known.seconds
+            details[name]["performers"] = _performers(known, video_performer)
     binned = deleted_takes(folder, rescue_folder())
     return TakesReply(
         takes=list(takes),
@@ -124,20 +124,15 @@ def _performers(details: TakeDetails, video_performer: str) -> list[str]:
 
 def _details(path: Path) -> TakeDetails:
     """A take's details: from the cache, or else from a child that reads it, one at a time."""
-    if known := _cached_details(path):
+    if known := entry_of(path).details_at():
         return known
     with _one_outline_at_a_time:
-        if known := _cached_details(path):  # the child before has read ahead
+        if known := entry_of(path).details_at():  # the child before has read ahead
             return known
         reply = msgpack.unpackb(_process("offline.take_details", path, path.name), use_list=False)
     if "error" in reply:
         raise CharfaceError(reply["error"])
     return TakeDetails(*reply["details"])
-
-
-def _cached_details(path: Path) -> TakeDetails | None:
-    details = entry_of(path).details
-    return details if details and details.input_fps is None else None
 
 
 def mark(path: Path, change: MarkChange) -> MarkReply:
@@ -192,7 +187,7 @@ def bake(path: Path, job: BakeJob) -> bytes:
 
 def _process(module: str, path: Path, job: BakeJob | str) -> bytes:
     """Process a take in a child of low priority, and give its whole reply, packed."""
-    reply = workers.run_at_low_priority(module, msgpack.packb([str(path), job]))
+    reply = processes.run_at_low_priority(module, msgpack.packb([str(path), job]))
     if reply is None:
         raise CharfaceError(f"Processing {path.name} failed. The daemon's console may say why.")
     return reply

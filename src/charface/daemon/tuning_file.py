@@ -6,7 +6,7 @@ import os
 import stat
 import threading
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from charface.inputs.endpoints import (
 from charface.inputs.table import SOURCES
 from charface.settings import Settings, load_settings, saved_settings
 from charface.util import paths
-from charface.util.documents import Document, merge, read_text
+from charface.util.documents import changed_values, merge, read_text
 from charface.vision.config import is_file, without_password
 
 _EMPTY = "version = 1\n"
@@ -66,7 +66,7 @@ class _Draft:
 class TuningFile:
     """The settings file that Save writes. It is safe to use from several threads."""
 
-    def __init__(self, path: Path | None, tuning: Tuning, others: Settings | None = None) -> None:
+    def __init__(self, path: Path | None, tuning: Tuning, others: Settings) -> None:
         """Both are as at the start, with the flags. With no `path`, it is the saved settings."""
         self._path = path or saved_settings()
         self._existed = self._path.is_file()
@@ -74,12 +74,10 @@ class TuningFile:
         # As at the last save. The tuning has the flags', which are not saved.
         self._tuning = tuning.model_dump()
         # The devices that the file gave or was given. Those from flags are yet to be saved.
-        self._devices = load_settings(self._path) if others and self._existed else Settings()
-        self._listed = others or Settings()  # what the page listed
+        self._devices = load_settings(self._path) if self._existed else Settings()
+        self._listed = others  # what the page listed
 
-    def save(
-        self, tuning: Tuning, others: Settings | None = None, only: Collection[str] | None = None
-    ) -> Saved:
+    def save(self, tuning: Tuning, others: Settings, only: Collection[str] | None = None) -> Saved:
         """Write the devices of `others`, and the tuning that has changed since the last save.
 
         With `only`, write just those keys of the tuning, such as "gains.jaw". Edits by hand stay.
@@ -96,7 +94,7 @@ class TuningFile:
 
     def has_unsaved(self, tuning: Tuning, others: Settings) -> bool:
         """Whether the tuning or the devices have changed since the start or the last save."""
-        changes = _changes(merge(_UNLISTED, self._tuning), tuning.model_dump())
+        changes = changed_values(merge(_UNLISTED, self._tuning), tuning.model_dump())
         retuned = any(keys != ["solve", "enabled"] for keys, _ in changes)
         return retuned or _devices_of(others) != _devices_of(self._listed)
 
@@ -111,7 +109,7 @@ class TuningFile:
         draft = _Draft(text.replace("\r\n", "\n"), before)
         changes = [
             (keys, value)
-            for keys, value in _changes(self._tuning, tuning.model_dump())
+            for keys, value in changed_values(self._tuning, tuning.model_dump())
             if keys != ["solve", "enabled"] and (only is None or ".".join(keys) in only)
         ]
         if only is not None and not changes:
@@ -260,12 +258,3 @@ def _has_password(source: str) -> bool:
 
 def _is_among(url: str, urls: Collection[str]) -> bool:
     return any(split_url(url, "An address") == split_url(other, "An address") for other in urls)
-
-
-def _changes(before: Document, after: Document) -> Iterator[tuple[list[str], object]]:
-    for key, value in after.items():
-        if isinstance(value, dict):
-            inner = _changes(before.get(key, {}), value)
-            yield from (([key, *keys], changed) for keys, changed in inner)
-        elif value != before.get(key):
-            yield [key], list(value) if isinstance(value, tuple) else value

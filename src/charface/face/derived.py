@@ -2,7 +2,11 @@
 
 from collections.abc import MutableSequence
 
-from charface.face.channels import CHANNEL_INDEX, SIDES
+import numpy as np
+from numpy.typing import NDArray
+
+from charface.face.channels import CHANNEL_INDEX, POSE, SIDES, WEIGHTS
+from charface.geometry.arrays import Float64Array
 
 # MouthClose / JawOpen is mostly noise when the jaw is nearly shut.
 _LIP_FADE_JAW = 0.05
@@ -36,3 +40,11 @@ def derive(pose: MutableSequence[float], gains: list[float]) -> None:
         pose[lids_up], pose[lids_down] = (follow, 0.0) if follow > 0.0 else (0.0, -follow)
         firm = shut - _FIRM_BLINK
         pose[press] = smoothstep(firm / (1.0 - _FIRM_BLINK)) if firm > 0.0 else 0.0
+
+
+def poses_of(weights: NDArray[np.floating], gains: list[float]) -> Float64Array:
+    """Return poses, (frames, 68), with no angles, of ARKit's weights, (frames, 52)."""
+    poses = np.pad(weights.astype(float), ((0, 0), (0, len(POSE) - len(WEIGHTS))))
+    for pose in poses:
+        derive(pose.data, gains)
+    return poses

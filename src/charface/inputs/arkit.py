@@ -8,6 +8,7 @@ import numpy as np
 from charface.face.channels import CHANNEL_INDEX, HEAD, RAW, SIDES, WEIGHTS, opposite
 from charface.face.observation import BadPacket, not_finite
 from charface.geometry.arrays import Float64Array
+from charface.targets.names import arkit_name
 
 # A row of an app's values has its weights by its own names, then these, in degrees.
 YAW, PITCH, ROLL = range(len(WEIGHTS), len(WEIGHTS) + 3)
@@ -20,7 +21,7 @@ def _spellings(name: str) -> list[str]:
     """EyeBlinkLeft as apps write it: also EyeBlink_L, and each in camel case and lower case."""
     spellings = []
     for each in (name, re.sub("(L)eft$|(R)ight$", r"_\1\2", name)):
-        spellings += [each, each[0].lower() + each[1:], each.lower()]
+        spellings += [each, arkit_name(each), each.lower()]
     return spellings
 
 

@@ -18,7 +18,7 @@ from charface.engine.feed import Feed
 from charface.errors import CharfaceError
 from charface.face.observation import BadPacket
 from charface.face.source import Source
-from charface.inputs.endpoints import Endpoint
+from charface.inputs.endpoints import ALL_INTERFACES, Endpoint
 from charface.ports import Input, clock
 from charface.wire.messages import InputStatus
 
@@ -171,7 +171,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def reachable_at(host: str, port: int) -> list[str]:
     """List each address:port at which a phone can reach a socket that is bound like this."""
-    return [f"{each}:{port}" for each in (local_addresses() if host == "0.0.0.0" else [host])]
+    return [f"{each}:{port}" for each in (local_addresses() if host == ALL_INTERFACES else [host])]
 
 
 def local_addresses() -> list[str]:

@@ -161,10 +161,8 @@ def _face(memory: VmcState) -> Observation:
             for index, weight in zip(indices, (out, -out, up, -up), strict=True):
                 weights[index] = max(weight, 0.0)
     channels = _TO_CHANNELS.dot(weights)
-    w, x, y, z = _rotation_wxyz(values, "neck")
-    channels[HEAD] = angles_between(
-        (w, -x, -y, -z), _rotation_wxyz(values, "head")
-    )  # neck, then head
+    w, x, y, z = _rotation_wxyz(values, "neck")  # from its inverse, the head's includes it
+    channels[HEAD] = angles_between((w, -x, -y, -z), _rotation_wxyz(values, "head"))
     return Observation(b"", _LABEL, channels, absent=() if memory.perfect_sync else _BEYOND_PRESETS)
 
 

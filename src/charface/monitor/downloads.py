@@ -15,11 +15,11 @@ from charface.monitor.drops import Drops, uploaded_file
 from charface.monitor.job import File, Job
 from charface.monitor.job_messages import Bake, Export
 from charface.monitor.takes import ProcessedTake, one_performer
-from charface.recording.file import rescue_folder
 from charface.recording.identity import identify
 from charface.recording.names import safe_slate
 from charface.targets.mapping import Mapping, mapping_text
 from charface.util.documents import Document, Model, validate
+from charface.util.rescue import rescue_folder
 from charface.wire import ops
 from charface.wire.connection import Connection
 

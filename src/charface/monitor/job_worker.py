@@ -13,13 +13,13 @@ from pathlib import Path
 from charface.errors import CharfaceError
 from charface.monitor.job_messages import WORKER, Report, Scratch, Step, Task
 from charface.shot.progress import Progress
+from charface.util.processes import lower_priority
 from charface.util.workers import (
     Failed,
     Finished,
     Message,
     Send,
     connect_to_parent,
-    lower_priority,
 )
 
 _PROGRESS_INTERVAL = 0.2  # seconds

@@ -78,7 +78,7 @@ def _warn_of_framing(
         if frame := _body_in(event):
             framing.add(_in_mode(frame, options))
         yield event
-    recording.warnings.extend(each for each in framing.warnings() if each not in recording.warnings)
+    recording.warn(*framing.warnings())
 
 
 def _warn_of_absences(events: Iterable[Event], recording: Recording) -> Iterator[Event]:
@@ -95,9 +95,7 @@ def _warn_of_absences(events: Iterable[Event], recording: Recording) -> Iterator
             was_seen = frame.skeleton is not None
         yield event
     if long := [(since, until) for since, until in absences if until - since > _LONG_ABSENCE]:
-        warning = f"no body was in view {list_spans(long, start or 0)}"
-        if warning not in recording.warnings:
-            recording.warnings.append(warning)
+        recording.warn(f"no body was in view {list_spans(long, start or 0)}")
 
 
 def _without(events: Iterable[Event], *sources: str) -> Iterator[Event]:

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from charface.audio.blocks import RATE, Block
 from charface.engine.events import AUDIO, SECOND, Event, Packet
+from charface.geometry.runs import runs
 from charface.recording.base import Recording
 from charface.vision.brightness import SHORTEST_DARK, TOO_DARK
 from charface.vision.landmarks import Landmarks
@@ -60,7 +61,7 @@ def watch(events: Iterable[Event], recording: Recording) -> Iterator[Event]:
             )
     if dark := sorted(span for webcam in webcams.values() for span in webcam.dark_spans()):
         warnings.append(f"the picture is too dark to track well {list_spans(dark, start)}")
-    recording.warnings.extend(each for each in warnings if each not in recording.warnings)
+    recording.warn(*warnings)
 
 
 class _Webcam:
@@ -167,8 +168,9 @@ class AudioDropouts:
         return spans
 
     def _silences(self) -> list[Span]:
-        edges = np.flatnonzero(np.diff(self._silent, prepend=False, append=False)).reshape(-1, 2)
-        spans = [(int(self._starts[first]), int(self._ends[end - 1])) for first, end in edges]
+        spans = [
+            (int(self._starts[run][0]), int(self._ends[run][-1])) for run in runs(self._silent)
+        ]
         if self._silent.all():
             return spans
         return [(start, end) for start, end in spans if end - start >= _DIGITAL_SILENCE]

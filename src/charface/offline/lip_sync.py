@@ -38,7 +38,7 @@ class SpeechTrack:
         # The voice of a file is its one performer's, whomever the saved settings name.
         changes = ({} if recording.is_live_capture else {"performer": ""}) | options.lip_sync
         if is_faceless and recording.needs_tracking:
-            self._warn("no face was found in its pictures, so the face is made from its sound")
+            recording.warn("no face was found in its pictures, so the face is made from its sound")
         if is_faceless:
             changes |= {"enabled": True, "performer": options.lip_sync.get("performer", "")}
         self.options = replace(options, lip_sync=changes)  # to process the recording with
@@ -137,11 +137,9 @@ class SpeechTrack:
             heard = heard or row.articulation[SPEECH] >= _HEARD
             yield origin + round((start + number / ROW_RATE) * SECOND), number / ROW_RATE, row
         if not heard:
-            self._warn("no speech was heard in its sound, so that does not move the mouth")
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self._recording.warnings:
-            self._recording.warnings.append(warning)
+            self._recording.warn(
+                "no speech was heard in its sound, so that does not move the mouth"
+            )
 
 
 def _is_stored_row(event: Event) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from charface.body.pose import SkeletonPose
 from charface.character import humanoid
@@ -14,6 +13,7 @@ from charface.face.channels import CHANNEL_INDEX, RAW, region
 from charface.face.source import SILENCE_SECONDS
 from charface.face.tuning import REGIONS
 from charface.geometry.arrays import Float64Array
+from charface.geometry.runs import runs
 from charface.offline.options import ProcessOptions
 from charface.offline.process import process
 from charface.recording.base import Recording
@@ -102,7 +102,8 @@ def _collect(
         unseen = ~curves.tracked | ~np.concatenate([[was_tracked], curves.tracked[:-1]])
         unseen |= curves.time - starts > SILENCE_SECONDS
         inside = (span[0] <= curves.time) & (curves.time <= span[1])
-        gaps += _runs(unseen & inside, starts, curves.time)
+        for run in runs(unseen & inside):
+            gaps.append((starts[run.start], curves.time[run.stop - 1] - starts[run.start]))
         before, was_tracked = curves.time[-1], curves.tracked[-1]
         if raw:
             rows[~curves.tracked, 1 : 1 + len(RAW)] = np.nan
@@ -124,13 +125,6 @@ def _bends(body: SkeletonPose | None, rows: int) -> Float64Array:
     wxyz, along = body.rotations_wxyz[:, joints], humanoid.T_FRAMES[joints, :, 1]
     half_cosine = np.hypot(wxyz[..., 0], np.sum(wxyz[..., 1:] * along, axis=-1))
     return np.asarray(2 * np.arccos(half_cosine.clip(0, 1)))
-
-
-def _runs(
-    marked: NDArray[np.bool_], starts: Float64Array, ends: Float64Array
-) -> list[tuple[float, float]]:
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-    return [(starts[first], ends[past - 1] - starts[first]) for first, past in edges]
 
 
 def _decimate(rows: Float64Array, halvings: int) -> Float64Array:

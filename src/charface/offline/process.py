@@ -119,10 +119,10 @@ def _check_faces(
         body_alone = processor.has_body and not processor.tracked
         if processor.tracked < processor.frames / 2 and not body_alone:
             count = f"{processor.tracked:,} of {processor.frames:,} frames"
-            timeline.warn(f"the face of {name} was seen in only {count}")
+            recording.warn(f"the face of {name} was seen in only {count}")
         # A camera's outages and a table's gaps have their own warnings.
         if processor.silences and not track.timing.exact:
-            timeline.warn(f"nothing came from {name} {list_spans(processor.silences, 0)}")
+            recording.warn(f"nothing came from {name} {list_spans(processor.silences, 0)}")
 
 
 class _Row(NamedTuple):

@@ -12,6 +12,7 @@ from charface.character.humanoid import HEAD
 from charface.face.channels import POSE, RAW, smoothing_group
 from charface.face.derived import derive, smoothstep
 from charface.geometry.arrays import Float64Array, Mask
+from charface.geometry.runs import runs
 from charface.offline.closures import in_raw
 from charface.offline.curves import Curves
 from charface.offline.track_kinds import TrackKind, interpolate
@@ -75,12 +76,12 @@ def _steady_rows(curves: Curves) -> Mask:
     """
     time, tracked = curves.time, curves.tracked
     kept, trusted = np.ones(len(time), bool), tracked.copy()
-    runs = np.flatnonzero(np.diff(tracked, prepend=False, append=False)).reshape(-1, 2)
-    for first, past in runs:
-        start, end = time[first] - GLIDE_IN, time[first]
-        if time[past - 1] - time[first] < _GLIMPSE:
-            loss = curves.recipe[first].tuning.face_loss
-            end, trusted[first:past] = time[past - 1] + loss.hold + loss.ease, False
+    for run in runs(tracked):
+        found, lost = time[run.start], time[run.stop - 1]
+        start, end = found - GLIDE_IN, found
+        if lost - found < _GLIMPSE:
+            loss = curves.recipe[run.start].tuning.face_loss
+            end, trusted[run] = lost + loss.hold + loss.ease, False
         kept[np.searchsorted(time, start) : np.searchsorted(time, end, "right")] = False
     return kept | trusted
 

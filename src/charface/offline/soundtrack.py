@@ -37,9 +37,7 @@ def audio_of(
         return sound.samples(lambda t: arrivals(start + t) - early, seconds)
     if not track.is_voice:  # whose silences are pauses
         span = origin + round(start * SECOND), origin + round((start + seconds) * SECOND)
-        for warning in AudioDropouts(recording.audio()).warnings("the video", span):
-            if warning not in recording.warnings:
-                recording.warnings.append(warning)
+        recording.warn(*AudioDropouts(recording.audio()).warnings("the video", span))
     return sound.samples(lambda t: start + t, seconds)
 
 

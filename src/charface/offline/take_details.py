@@ -44,8 +44,8 @@ def read_details(path: Path, input_fps: float | None = None) -> TakeDetails:
 def details_of(path: Path) -> TakeDetails:
     """Return a recording's details: from the cache, or else read, and then cached."""
     entry = entry_of(path)
-    if entry.details and entry.details.input_fps is None:
-        return entry.details
+    if known := entry.details_at():
+        return known
     details = read_details(path)
     remember(path.parent, {path: entry._replace(details=details)})
     return details

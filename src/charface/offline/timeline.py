@@ -101,7 +101,7 @@ class Timeline:
             anew = ahead and not recording.needs_tracking  # a reader keeps its own warnings
             events = options.retuned((options.open(recording.path) if anew else recording).events())
             if options.face or options.replace or options.profile:
-                return with_exact_scores(events, self.engine.recipe, self.warn)
+                return with_exact_scores(events, self.engine.recipe, recording.warn)
             return events
 
         # A take says whom its own profiles did not fit. Any other profile must be checked now.
@@ -113,13 +113,13 @@ class Timeline:
                 marked,
                 self.engine.recipe,
                 functools.cache(lambda: options.rig or Rig.load(options.dna)),
-                self.warn,
+                recording.warn,
                 asked,
                 keep_recorded=not (options.face or other_profiles),
                 follow_newcomers=other_profiles,
                 keep_weights=not (options.face or recording.needs_tracking),
             )
-        events = warn_of_profile_mismatches(events, self.engine.recipe, self.warn)
+        events = warn_of_profile_mismatches(events, self.engine.recipe, recording.warn)
         self._events = speech.events(with_body(events, read, recording, options))
         self._unheeded: str | None = None
         self._by_name: dict[str, PerformerTrack] = {}
@@ -154,11 +154,11 @@ class Timeline:
         for track in self.tracks:
             yield from ((track, *timed) for timed in track.timing.release(last=True))
             for assumed in () if track.first.source.clockless else track.timing.assumed.values():
-                self.warn(f"the clock of {track.names[-1]!r:.60} {assumed}")
+                self.recording.warn(f"the clock of {track.names[-1]!r:.60} {assumed}")
         if lost := self.engine.complaints.pop(LOST_STATE, None):
-            self.warn(f"{lost[1]}. The start may differ from the live result")
+            self.recording.warn(f"{lost[1]}. The start may differ from the live result")
         if self._unheeded:
-            self.warn(self._unheeded)
+            self.recording.warn(self._unheeded)
 
     def start_of(self, track: PerformerTrack) -> float:
         """Return the seconds from the timeline's start until `track.began` was performed.
@@ -176,11 +176,6 @@ class Timeline:
         if self.recording.has_sound and not self.engine.recipe.tuning.lip_sync.enabled:
             because += ". Give --lip-sync to make one from its sound"
         return CharfaceError(f"{self.recording.path} holds no performance{because}")
-
-    def warn(self, warning: str) -> None:
-        """Add a warning to the recording's, unless it is there already."""
-        if warning not in self.recording.warnings:
-            self.recording.warnings.append(warning)
 
     def _has_fitted_body(self, name: str) -> bool:
         feeds = (feed for one in self.engine.roster if one.name == name for feed in one.feeds)

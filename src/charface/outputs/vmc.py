@@ -19,7 +19,8 @@ from charface.face.speech import SPEECH, speech
 from charface.geometry.arrays import Float32Array, Float64Array, Indices
 from charface.geometry.rotations import quaternion, quaternion_root
 from charface.outputs.format import Format
-from charface.targets.character import DRAWN_EYE_TURN
+from charface.targets.bone_rotations import DRAWN_EYE_ANGLE
+from charface.targets.names import arkit_name
 
 _LARGEST_BUNDLE = 1400  # bytes: within one Ethernet frame
 _PLACEHOLDER = 12345.678  # stands for a float, until a pose fills it in
@@ -57,7 +58,7 @@ def _bundles(
     `joints` are those of a body, if there is one.
     """
     names = [] if shapes == "presets" else list(WEIGHTS)
-    names = [name[0].lower() + name[1:] if case == "lower" else name for name in names]
+    names = [arkit_name(name) if case == "lower" else name for name in names]
     if shapes != "arkit":
         names += [row[int(vrm)] for row in _PRESETS]
     messages = [
@@ -86,7 +87,7 @@ def _eye_rotations(weights: Float64Array) -> list[float]:
     rotations = []
     for leftward, (out, inward, up, down) in zip((1, -1), weights[_GAZE].tolist(), strict=True):
         yaw, pitch = leftward * (out - inward), up - down
-        w, x, y, z = quaternion(DRAWN_EYE_TURN * yaw, DRAWN_EYE_TURN * pitch, 0)
+        w, x, y, z = quaternion(DRAWN_EYE_ANGLE * yaw, DRAWN_EYE_ANGLE * pitch, 0)
         rotations += [x, -z, y, w]
     return rotations
 

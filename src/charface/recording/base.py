@@ -54,6 +54,12 @@ class Recording(Protocol):
         """Return the lines that `charface info` adds for this format, once `events` has run."""
         return []
 
+    def warn(self, *warnings: str) -> None:
+        """Add to `warnings` those that are not there already, as on a second reading."""
+        for warning in warnings:
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+
 
 def no_audio_error(recording: Recording) -> CharfaceError:
     """Return the error for a recording with no audio, with its likely cure."""

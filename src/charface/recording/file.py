@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import tempfile
 from io import FileIO
 from pathlib import Path
 from typing import IO
@@ -11,15 +10,11 @@ from typing import IO
 from charface.recording.encoder import ENDING, HEADER, UNFINISHED
 from charface.recording.names import create_take, highest_number
 from charface.util import paths
+from charface.util.rescue import open_spare, rescue_folder, sync_to_disk, write_at
 
 _COPY_BYTES = 2**20
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 _FILE_GONE = "was removed, changed or unplugged while it was recorded"
-
-
-def rescue_folder() -> Path:
-    """Return the folder in which a take continues when its own disk fails."""
-    return paths.home() / "rescued"
 
 
 class TakeFile:
@@ -31,9 +26,8 @@ class TakeFile:
     def __init__(self, folder: Path, slate: str, min_number: int = 1) -> None:
         """`min_number` is the lowest number that the take may get."""
         self.rescued: str | None = None  # why, as the words that follow the take's name
-        min_number = max(
-            min_number, highest_number(folder, slate, ".mkv") + 1
-        )  # an earlier take's video
+        # An earlier take may have left only its video.
+        min_number = max(min_number, highest_number(folder, slate, ".mkv") + 1)
         try:
             self.path, self.number, self._file = create_take(folder, slate, min_number)
         except OSError as error:
@@ -48,16 +42,16 @@ class TakeFile:
         self._size = 0  # without the ending
         self._length: int | None = 0  # with it; None after a write that failed
         self._identity = self.path.stat()
-        self._spare = _spare_for(self._identity.st_dev)
+        self._spare = open_spare(self._identity.st_dev)
 
     def append(self, data: bytes) -> None:
         """Write `data` after what is there, followed by the footer of an unfinished take."""
         self._length = None
-        _write_at(self._file, self._size, data + UNFINISHED)
+        write_at(self._file, self._size, data + UNFINISHED)
         self._length = self._size + len(data) + len(UNFINISHED)
         if self._spare:
             try:
-                _write_at(self._spare, self._size, data)
+                write_at(self._spare, self._size, data)
             except OSError:
                 self._spare.close()
                 self._spare = None
@@ -73,13 +67,11 @@ class TakeFile:
     def finish(self) -> None:
         """Write the final footer, and sync the file to its disk."""
         self._length = None
-        _write_at(self._file, self._size, ENDING)
+        write_at(self._file, self._size, ENDING)
         self._file.truncate()
         try:
-            os.fsync(self._file.fileno())
+            sync_to_disk(self._file)
         except OSError as error:
-            if error.errno in (errno.EINVAL, errno.ENOTSUP):  # not every file system can sync
-                return
             if self.path.parent != rescue_folder():  # what was held for this disk may be gone
                 self._move_to(rescue_folder(), _unwritable(error.strerror))
             raise
@@ -106,7 +98,7 @@ class TakeFile:
         path, _, file = create_take(rescue_folder(), self._slate, self.number)
         try:
             with spare, file:
-                _write_at(file, _copy(spare, self._size, file), rest + ENDING)
+                write_at(file, _copy(spare, self._size, file), rest + ENDING)
         except OSError:
             path.unlink()
             raise
@@ -154,9 +146,9 @@ class TakeFile:
                     self._spare.close()
                     self._spare = None
                 restart = self.opening if size else HEADER + self.opening
-                _write_at(file, size, restart)
+                write_at(file, size, restart)
                 size += len(restart)
-            _write_at(file, size, UNFINISHED)
+            write_at(file, size, UNFINISHED)
             self._identity = path.stat()
         except OSError:
             file.close()
@@ -182,15 +174,6 @@ def _is_apart_from_home(path: Path) -> bool:
     return len(devices) > 1
 
 
-def _spare_for(device: int) -> IO[bytes] | None:
-    """A nameless file for a second copy, if the take is on a disk that could leave without us."""
-    with contextlib.suppress(OSError):
-        home = paths.nearest_existing(paths.home())
-        if home.stat().st_dev != device and not paths.why_unwritable(home):
-            return tempfile.TemporaryFile(buffering=0, dir=home)
-    return None
-
-
 def _copy(source: IO[bytes], size: int, target: FileIO) -> int:
     """Copy up to `size` bytes, and say how many could be read."""
     done = 0
@@ -202,12 +185,6 @@ def _copy(source: IO[bytes], size: int, target: FileIO) -> int:
             break
         if not data:
             break
-        _write_at(target, done, data)
+        write_at(target, done, data)
         done += len(data)
     return done
-
-
-def _write_at(file: IO[bytes], offset: int, data: bytes) -> None:
-    file.seek(offset)
-    while data:
-        data = data[file.write(data) :]

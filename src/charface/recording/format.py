@@ -9,6 +9,7 @@ from charface import __version__
 from charface.engine.events import Event, Recentre, Restore, Retune
 from charface.engine.recipe import Recipe
 from charface.recording import migrations
+from charface.recording.migrations import as_dict
 from charface.recording.recipes import RecipeReader, RecipeWriter
 from charface.util.documents import Document, Model
 
@@ -105,7 +106,7 @@ def unpack_note(time: int, document: Document, recipes: RecipeReader) -> Opening
         mapping = recipes.mapping
         controls = mapping.axes | mapping.solver_axes if mapping else {}
         states = migrations.upgrade_states(document, controls).get("states", [])
-        return Restore(time, list(map(_as_dict, states)), list(map(_as_dict, note.memories)))
+        return Restore(time, list(map(as_dict, states)), list(map(as_dict, note.memories)))
 
     if note.kind in ("opening", "retune") and note.recipe:
         recipe = recipes.open(note.recipe, note.change)
@@ -127,8 +128,3 @@ def unpack_note(time: int, document: Document, recipes: RecipeReader) -> Opening
     if note.kind == "recentre":
         return Recentre(time, note.performer, note.origin)
     return state() if note.kind == "restore" else None
-
-
-def _as_dict(stored: object) -> Document:
-    """`stored`, or an empty table, which the engine will report as state that does not load."""
-    return dict(stored) if isinstance(stored, dict) else {}

@@ -57,7 +57,7 @@ def upgrade_states(note: Document, controls: Iterable[str]) -> Document:
     if not note.get("performers"):
         return note
     names = list(controls)
-    states = [_upgrade_performer(_as_dict(each), names) for each in note["performers"]]
+    states = [_upgrade_performer(as_dict(each), names) for each in note["performers"]]
     return note | {"performers": [], "states": states}
 
 
@@ -65,8 +65,8 @@ def _upgrade_performer(stored: Document, controls: list[str]) -> Document:
     """Revision 1: the steps lie in `pipeline`, and a webcam's extras go by control index."""
     state = {"source": "livelink"} | stored
     is_webcam = state["source"] == "webcam"
-    steps = _as_dict(state.get("pipeline"))
-    steps["extras"] = _as_dict(steps.get("extras")) | {"names": controls if is_webcam else []}
+    steps = as_dict(state.get("pipeline"))
+    steps["extras"] = as_dict(steps.get("extras")) | {"names": controls if is_webcam else []}
     steps |= {"clock": state.get("clock"), "rate": {}, "corrections": steps.get("gaze", {})}
     origin = "" if is_webcam else _origin_of(state.get("sender"))
     return state | {"steps": steps, "origin": origin}
@@ -82,5 +82,6 @@ def _origin_of(sender: object) -> str:
     return str(sender) if sender in ("replay", "demo") else ""
 
 
-def _as_dict(stored: object) -> Document:
+def as_dict(stored: object) -> Document:
+    """Copy `stored`, or give an empty table, which the engine reports as damaged state."""
     return dict(stored) if isinstance(stored, dict) else {}

@@ -84,9 +84,8 @@ class Pcap(Recording):
         payload = bytes(udp.data)[: max(udp.ulen - 8, 0)]
         if not (source := _source_of(payload, udp.dport)):
             return None
-        cut = "some packets were cut short when they were captured"
-        if len(payload) < udp.ulen - 8 and cut not in self.warnings:
-            self.warnings.append(cut)
+        if len(payload) < udp.ulen - 8:
+            self.warn("some packets were cut short when they were captured")
         return Packet(time, source, str(ipaddress.ip_address(ip.src)), payload)
 
 

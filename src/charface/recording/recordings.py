@@ -129,9 +129,8 @@ def looks_like_a_recording(path: Path) -> bool:
             return (path / DESCRIPTION).is_file() or len(list(path.glob(f"*/{DESCRIPTION}"))) == 1
         if not path.is_file() or path.name == "frame_log.csv":
             return False
-        if (
-            suffix in sound.SUFFIXES
-        ):  # unless it is the soundtrack of a CSV, a shot or an app's take
+        if suffix in sound.SUFFIXES:
+            # Unless it is the soundtrack of a CSV, a shot or an app's take.
             is_ours = was_written_by_charface(path) or is_partial(path)
             return not (is_ours or (path.parent / DESCRIPTION).is_file())
         if suffix in _AMBIGUOUS_SUFFIXES:

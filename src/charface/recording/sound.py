@@ -1,13 +1,14 @@
 """A sound file as a recording: a voice, from which lip sync makes a whole face."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from charface.audio.blocks import RATE, Block
 from charface.engine.events import AUDIO, AUDIO_SENDER, SECOND, Packet
 from charface.errors import CannotOpen, CharfaceError
 from charface.recording.base import Recording
+from charface.recording.input_file import InputFile
 
 SUFFIXES = (
     *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a"),
@@ -32,6 +33,17 @@ def audio_packets(blocks: Iterable[Block]) -> Iterator[Packet]:
     for block in blocks:
         for piece in block.pieces():
             yield Packet(piece.time, AUDIO, AUDIO_SENDER, piece.pack(piece.time))
+
+
+def readable_audio(media: InputFile, warn: Callable[[str], None]) -> Iterator[Block]:
+    """Yield the audio that goes with a face. If decoding fails, `warn` and stop there."""
+    from charface.audio.decoding import decode_audio  # FFmpeg is slow to load
+
+    try:
+        with media.open() as file:
+            yield from decode_audio(file, media.name)
+    except CharfaceError as error:
+        warn(f"its sound could not all be read: {error}")
 
 
 class SoundRecording(Recording):
@@ -78,13 +90,13 @@ class SoundRecording(Recording):
                     self._check_length(end / SECOND)
                     yield block._replace(time=end)
         except CannotOpen:
-            self._warn(f"it is damaged after {end / SECOND:.2f} s")
+            self.warn(f"it is damaged after {end / SECOND:.2f} s")
         if run is None:
             raise CharfaceError(f"{self.path} holds no sound: it is empty, cut short or damaged")
         self.end = end
         if self._media.seconds - end / SECOND > _LENGTH_TOLERANCE:
             stated = self._media.seconds
-            self._warn(f"only {end / SECOND:.1f} s of about {stated:.1f} could be read")
+            self.warn(f"only {end / SECOND:.1f} s of about {stated:.1f} could be read")
 
     def describe(self) -> list[str]:
         """Return the sound's length, codec, sample rate and channels."""
@@ -93,7 +105,3 @@ class SoundRecording(Recording):
     def _check_length(self, seconds: float) -> None:
         if seconds > MAX_HOURS * 3600:
             raise CharfaceError(f"{self.path} is too long. The limit is {MAX_HOURS} hours")
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)

@@ -49,6 +49,10 @@ class TakeEntry(NamedTuple):
     identity: RecordingIdentity | None  # None if it cannot be opened just now
     details: TakeDetails | None = None
 
+    def details_at(self, input_fps: float | None = None) -> TakeDetails | None:
+        """Return the details, if they were read with this rate for a table that states none."""
+        return self.details if self.details and self.details.input_fps == input_fps else None
+
 
 _CACHE = TypeAdapter(tuple[str, dict[str, TakeEntry]])  # the version, and entries by file name
 

@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from charface.audio.blocks import Block
 from charface.engine.events import SECOND, Packet
-from charface.errors import CharfaceError
 from charface.face.tuning import TrackedMode
 from charface.recording.base import Recording
 from charface.recording.input_file import InputFile
+from charface.recording.sound import readable_audio
+from charface.recording.spool import PacketSpool
 from charface.vision.config import WebcamSettings
 from charface.vision.landmarks import Landmarks
 from charface.vision.source import SOURCE
@@ -32,25 +34,28 @@ class VideoRecording(Recording):
         wanted: TimeRange = WHOLE,
     ) -> None:
         self.path = path
-        self._settings = settings
         self._video = Video(path, settings, body, wanted)
         self._shows_a_face: bool | None = None
         self.warnings: list[str] = []
 
+    @cached_property
+    def _packets(self) -> PacketSpool:
+        return PacketSpool(self._video.track())
+
     def events(self) -> Iterator[Packet]:
         """Yield a packet of landmarks for each frame, timed from the first frame."""
-        for packet in self._video.events():
+        for packet in self._packets:
             self.progress = self._video.progress
             yield packet
-        self.warnings += [each for each in self._video.warnings if each not in self.warnings]
+        self.warn(*self._video.warnings)
 
     def audio(self) -> Iterator[Block]:
         """Yield the audio track, timed from the first frame."""
-        return decode_audio(InputFile.on_disk(self.path), self.warnings)
+        return readable_audio(InputFile.on_disk(self.path), self.warn)
 
     def frame_rate(self) -> float | None:
         """Return its frames a second. This starts the tracking."""
-        next(self._video.events(), None)
+        next(iter(self._packets), None)
         return self._video.fps or None
 
     def shows_a_face(self) -> bool:
@@ -62,7 +67,7 @@ class VideoRecording(Recording):
     def _search(self) -> bool:
         if not any(block.samples.strip(b"\0") for block in self.audio()):
             return True  # there is nothing else to go by, so every frame is worth tracking
-        for packet in self._video.events():
+        for packet in self._packets:
             if _has_face(packet):
                 return True
             if packet.time > _TRACKED_FIRST:
@@ -75,21 +80,9 @@ class VideoRecording(Recording):
             samples = Path(folder, "samples.mkv")
             if write_samples(self.path, samples):
                 # To its end, since Windows cannot remove a file that the tracker has open.
-                return sum(map(_has_face, Video(samples, self._settings).track())) > 0
-        return any(map(_has_face, self._video.events()))
+                return sum(map(_has_face, Video(samples, self._video.settings).track())) > 0
+        return any(map(_has_face, self._packets))
 
 
 def _has_face(packet: Packet) -> bool:
     return packet.source == SOURCE.name and bool(Landmarks.unpack(packet.data).landmarks)
-
-
-def decode_audio(media: InputFile, warnings: list[str]) -> Iterator[Block]:
-    """Yield a media file's audio. If decoding fails, stop there and add to `warnings`."""
-    from charface.audio.decoding import decode_audio as decode  # FFmpeg is slow to load
-
-    try:
-        with media.open() as file:
-            yield from decode(file, media.name)
-    except CharfaceError as error:
-        if (warning := f"its sound could not all be read: {error}") not in warnings:
-            warnings.append(warning)

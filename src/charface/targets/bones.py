@@ -9,9 +9,10 @@ from charface.character.bone_matching import FaceBones, match_face_bones
 from charface.character.names import bone_words, side_of
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import unit
+from charface.targets.description import ArmatureDescription
 
 
-class DescribedBone(NamedTuple):
+class _Bone(NamedTuple):
     """One bone, as a client describes it."""
 
     name: str
@@ -22,8 +23,8 @@ class DescribedBone(NamedTuple):
 class BonesByName:
     """A client's bones, looked up by name."""
 
-    def __init__(self, bones: list[DescribedBone], human_bones: dict[str, int]) -> None:
-        """`human_bones` has a VRM's, as indices into `bones`."""
+    def __init__(self, described: ArmatureDescription) -> None:
+        bones, human_bones = [_Bone(*each) for each in described.bones], described.human_bones()
         self._human_bones = {key: bones[index].name for key, index in human_bones.items()}
         self._bones = {bone.name: bone for bone in bones}
 
@@ -60,7 +61,29 @@ class BonesByName:
         )
 
 
-def facing(
+def character_axes(
+    description: ArmatureDescription,
+    armature: BonesByName,
+    mouth: Float64Array | None = None,
+    use_sides: bool = True,
+) -> Float64Array:
+    """Return the character's left, back and up in the armature's space, as columns, (3, 3).
+
+    The position of the `mouth` shows the front. Without `use_sides`, bones called left and right
+    are no evidence.
+    """
+    trunk = ahead = np.zeros(3)
+    if chain := armature.face_bones().head:
+        head = armature.place(chain[-1])
+        below = armature.ancestors(chain[-1])[:4] or chain
+        trunk = head - armature.place(below[-1])
+        if mouth is not None:
+            ahead = mouth - head
+    left = armature.leftward() if use_sides else np.zeros(3)
+    return _facing(trunk, left, ahead, unit(np.array(description.upright).T).T)
+
+
+def _facing(
     trunk: Float64Array, left: Float64Array, ahead: Float64Array, upright: Float64Array
 ) -> Float64Array:
     """Return a character's left, back and up as columns, in its armature's space.

@@ -1,26 +1,26 @@
 """Makes a character's mapping from what a client says of its shape keys and face bones."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from charface.character.bone_matching import FaceBones
 from charface.character.names import words
 from charface.face.channels import SIDES, WEIGHTS, opposite, region
 from charface.geometry.arrays import Float64Array
-from charface.geometry.rotations import unit
-from charface.targets.bones import BonesByName, DescribedBone, facing
-from charface.targets.description import (
-    ArmatureDescription,
-    Description,
+from charface.targets.bone_rotations import (
+    ControlWeights,
+    bone_rotations,
+    driving_bones,
+    probe_keys,
 )
+from charface.targets.bones import BonesByName, character_axes
+from charface.targets.controls import AxisPositions, ControlPositions, KeyPositions, locate_controls
+from charface.targets.description import Description
 from charface.targets.keys import Key, KeyMatch, Presets, match_keys
 from charface.targets.mapping import (
-    BONE_AXIS,
     Mapping,
     mapping_text,
     parse_mapping,
@@ -31,11 +31,6 @@ from charface.targets.regions import parts_of
 from charface.targets.vrm import names_and_presets
 from charface.util.documents import Document, validate
 
-_EYE_ANGLE = 0.55  # radians for a weight of 1, a little under a person's
-DRAWN_EYE_TURN = 0.2  # a VRM's iris is a flat disc, which leaves the eye if it rotates as far
-_JAW_DROP, _JAW_SWING = 0.45, 0.1
-_CARRIED = 0.05  # of a key's motion: with less on a bone's flesh, it leaves that to the bone
-_ROTATED = 0.08  # radians: a key that swings the jaw's flesh as far does the bone's work
 _NOTHING_KNOWN = (
     "No shape key has a name that charface knows. Press Save Mapping and fill it in, or add a row "
     "and pick the character's .vrm file as its mapping. 'charface face rig' adds known ones"
@@ -46,10 +41,6 @@ _ALL_EMPTY = (
 )
 _VISEME_KEYS = [f"viseme_{name}" for name in ("aa", "E", "I", "O", "U", "PP")]
 _VISEME_KEYS += ["eyeBlinkLeft", "eyeBlinkRight"]
-
-ControlWeights = dict[str, dict[str, float]]  # by control, then by channel
-KeyPositions = dict[str, dict[str, int]]  # by mesh, then by shape key
-AxisPositions = dict[str, list[int | None]]  # by bone: for X, Y and Z
 
 
 class FaceMatch(TypedDict):
@@ -78,25 +69,14 @@ class MatchedFace(NamedTuple):
     reply: FaceMatch
 
 
-class ControlPositions(NamedTuple):
-    """Each control's position in a frame's values, by what it drives."""
-
-    keys: KeyPositions
-    locations: AxisPositions
-    rotations: AxisPositions
-    unused: list[str]  # the controls that the character has nothing for
-
-
 def match_face(character: Description) -> MatchedFace:
     """Match a character's shape keys and face bones to channels, or apply its own mapping."""
-    armature = BonesByName(
-        [DescribedBone(*each) for each in character.bones], character.human_bones()
-    )
+    armature = BonesByName(character)
     names, presets = _keys(character)
     bones = armature.face_bones()
     empty = {(mesh, key) for mesh, each in character.meshes.items() for key in each.empty}
     match = match_keys(names, presets, empty, jaw_bone=bones.jaw is not None)
-    probes = _probes(match)
+    probes = probe_keys(match)
     axes = character_axes(character, armature, character.centroid(probes.get("JawOpen")))
     if not bones.head and _is_named_in_a_mirror(character, probes, axes, armature):
         # Sided bones with no head are mere groups, and often named as the viewer sees them.
@@ -113,7 +93,7 @@ def match_face(character: Description) -> MatchedFace:
             match = _mirrored(match)
             notes.append("its Left is its right")
         drawn = bool(presets) or _is_vroid(names)
-        rotations = _bone_rotations(character, match, bones, drawn)
+        rotations = bone_rotations(character, match, bones, drawn)
         mapping = _mapping(_named(match, names.keys() - empty) | rotations, bones.head)
         positions = locate_controls(list(mapping.axes) if mapping else [], character)
         if rotations:
@@ -131,7 +111,9 @@ def match_face(character: Description) -> MatchedFace:
         notes.insert(0, f"no {_first_few(missing)}")
     head = bones.head if mapping is None or mapping.head is None else mapping.head
     questions: list[tuple[str, str | None]] = [(key, None) for key in sorted(set(probes.values()))]
-    questions += [(probes[part], bone) for part, bone in _movers(bones).items() if part in probes]
+    questions += [
+        (probes[part], bone) for part, bone in driving_bones(bones).items() if part in probes
+    ]
     reply = FaceMatch(
         summary="; ".join([found, *notes]),
         mapping=mapping_text(mapping) if mapping else None,
@@ -213,49 +195,6 @@ def _blank(names: Iterable[Key]) -> str:
     )
 
 
-def _movers(bones: FaceBones) -> dict[str, str]:
-    """The bone that could do each channel's work."""
-    eyes = {f"EyeLookOut{side}": bone for side, bone in bones.eyes.items()}
-    return eyes | ({"JawOpen": bones.jaw} if bones.jaw else {})
-
-
-def _probes(match: KeyMatch) -> dict[str, str]:
-    """For a few channels, the name of a key that shows where and how the channel acts."""
-    found: dict[str, str] = {}
-    coefficients = [
-        (w, c, key) for (_, key), each in match.coefficients.items() for c, w in each.items()
-    ]
-    for weight, channel, key in sorted(
-        coefficients, key=lambda each: -each[0]
-    ):  # a mix's strongest
-        opens = channel in ("JawOpen", "LipGap", "VisemeAA")
-        if weight > 0 and (opens or channel.startswith(("EyeBlink", "EyeLookOut"))):
-            found.setdefault("JawOpen" if opens else channel, key)
-    return found
-
-
-def character_axes(
-    description: ArmatureDescription,
-    armature: BonesByName,
-    mouth: Float64Array | None = None,
-    use_sides: bool = True,
-) -> Float64Array:
-    """Return the character's left, back and up in the armature's space, as columns, (3, 3).
-
-    The position of the `mouth` shows the front. Without `use_sides`, bones called left and right
-    are no evidence.
-    """
-    trunk = ahead = np.zeros(3)
-    if chain := armature.face_bones().head:
-        head = armature.place(chain[-1])
-        below = armature.ancestors(chain[-1])[:4] or chain
-        trunk = head - armature.place(below[-1])
-        if mouth is not None:
-            ahead = mouth - head
-    left = armature.leftward() if use_sides else np.zeros(3)
-    return facing(trunk, left, ahead, unit(np.array(description.upright).T).T)
-
-
 def _is_named_in_a_mirror(
     character: Description, probes: dict[str, str], axes: Float64Array, armature: BonesByName
 ) -> bool:
@@ -268,44 +207,6 @@ def _is_named_in_a_mirror(
 
 def _is_vroid(names: dict[Key, str]) -> bool:
     return any("fcl" in words(name) for name in names.values())
-
-
-def _bone_rotations(
-    character: Description, match: KeyMatch, bones: FaceBones, drawn: bool
-) -> ControlWeights:
-    """The eyes and the jaw rotate where no key does their work, or a key moves only the skin."""
-
-    def leaves_it_still(bone: str) -> bool:
-        channel = next(part for part, mover in _movers(bones).items() if mover == bone)
-        key = _probes(match).get(channel)
-        (held, far, *moment), (_, all_far, *_) = character.motion(key, bone), character.motion(key)
-        takes_part = rotates = far > 0 and far >= _CARRIED * all_far
-        if bone == bones.jaw and far > 0:  # it may hold only the teeth, a small part of the motion
-            hinge = next(place for name, _, place in character.bones if name == bone)
-            lever = np.linalg.norm(np.array(moment) / far - hinge)
-            rotates = bool(far > _ROTATED * lever * held)
-        # Character Creator's own keys only correct the skin around what its bones do.
-        if bone.startswith("CC_Base_"):
-            return not (rotates and key == arkit_name(channel))
-        # A viseme that hardly drops the jaw was made that way.
-        is_measured = held > 0 and all_far > 0
-        return is_measured and not (takes_part or rotates) and "VisemeAA" not in match.channels
-
-    rotations: ControlWeights = {}
-    angle = DRAWN_EYE_TURN if drawn else _EYE_ANGLE
-    for side, bone in bones.eyes.items():
-        out = angle if side == "Left" else -angle
-        by_keys = set() if leaves_it_still(bone) else match.channels
-        for axis, ways in (("rx", {"Down": angle, "Up": -angle}), ("rz", {"Out": out, "In": -out})):
-            gaze = {f"EyeLook{way}{side}": radians for way, radians in ways.items()}
-            if left_over := {c: radians for c, radians in gaze.items() if c not in by_keys}:
-                rotations[f"{bone}.{axis}"] = left_over
-    if bones.jaw and ("speech" not in match.topics or leaves_it_still(bones.jaw)):
-        rotations[f"{bones.jaw}.rx"] = {
-            "JawOpen" if "MouthClose" in match.channels else "LipGap": _JAW_DROP
-        }
-        rotations[f"{bones.jaw}.rz"] = {"JawLeft": _JAW_SWING, "JawRight": -_JAW_SWING}
-    return rotations
 
 
 def _named(match: KeyMatch, every_key: Iterable[Key]) -> ControlWeights:
@@ -338,27 +239,6 @@ def standard_mapping(name: str) -> Mapping | None:
     names = {("", key): key for key in keys}
     coefficients = _named(match_keys(names, {}), names)
     return _mapping({key: coefficients[key] for key in keys})
-
-
-def locate_controls(controls: list[str], character: Description) -> ControlPositions:
-    """Find the shape key, or the bone's axis, that each control names."""
-    positions = {name: position for position, name in enumerate(controls)}
-    bones = {bone[0] for bone in character.bones}
-    keys: KeyPositions = {}
-    for mesh, each in character.meshes.items():
-        for key in each.keys:
-            if (position := positions.get(f"{mesh}/{key}", positions.get(key))) is not None:
-                keys.setdefault(mesh, {})[key] = position
-    used = {position for own in keys.values() for position in own.values()}
-    by_kind: dict[str, AxisPositions] = {"t": {}, "r": {}}
-    for name, position in positions.items():
-        if (parsed := re.fullmatch(BONE_AXIS, name)) and position not in used:
-            bone, kind, axis = parsed.groups()
-            if bone in bones:
-                by_kind[kind].setdefault(bone, [None] * 3)["xyz".index(axis)] = position
-                used.add(position)
-    unused = [name for name, position in positions.items() if position not in used]
-    return ControlPositions(keys, by_kind["t"], by_kind["r"], unused)
 
 
 def _describe(match: KeyMatch, by_bones: set[str]) -> tuple[str, list[str]]:

@@ -234,9 +234,7 @@ def _role_of(scheme: Scheme, name: list[str]) -> tuple[str, Role] | None:
             prefix = " ".join(word for word in name[:start] if not word.isdigit())
             if side_of(name[max(start - 2, 0) : start]):  # Left_Eye_Blink is not "blink"
                 return None
-            if (
-                ending[0] in "上下" and not prefix.isascii()
-            ):  # 瞳_上 raises the pupils, not the brows
+            if ending[0] in "上下" and not prefix.isascii():  # 瞳_上 raises pupils, not brows
                 return None
             return prefix, role
     return None

@@ -15,9 +15,10 @@ from charface.character import humanoid
 from charface.character.names import words
 from charface.errors import CharfaceError
 from charface.geometry.arrays import Float32Array, Float64Array, Mask
-from charface.targets import bones as face_bones
 from charface.targets.body import BodyBone, BodyRig
-from charface.targets.character import FaceMatch, character_axes, locate_controls, match_face
+from charface.targets.bones import BonesByName, character_axes
+from charface.targets.character import FaceMatch, match_face
+from charface.targets.controls import locate_controls
 from charface.targets.description import ArmatureDescription, Description
 from charface.targets.mapping import Mapping
 from charface.targets.metahuman import closure_groups
@@ -154,7 +155,7 @@ def _match_board(board: Description, mapping: Mapping | None) -> FaceMatch:
     """Match a face board, whose bones are named by the controls of the performer's own mapping."""
     controls = list(board.board_axes or ())
     positions = locate_controls(controls, board)
-    armature = _armature(board)
+    armature = BonesByName(board)
     head = armature.face_bones().head
     if head and len(words(head[-1].rpartition(":")[2])) > 1:  # such as CTRL_faceGUIfollowHead
         head = []
@@ -177,11 +178,6 @@ def _match_board(board: Description, mapping: Mapping | None) -> FaceMatch:
     )
 
 
-def _armature(description: ArmatureDescription) -> face_bones.BonesByName:
-    bones = [face_bones.DescribedBone(*each) for each in description.bones]
-    return face_bones.BonesByName(bones, description.human_bones())
-
-
 def _armature_called(character: Description, name: str) -> ArmatureDescription:
     for armature in (character, *character.armatures):
         if armature.name == name:
@@ -198,7 +194,7 @@ def _head_rotations(character: Description, face: FaceMatch) -> list[BoneRotatio
         if described is character:
             chain, axes = face["head"], np.array(face["axes"])
         else:
-            armature = _armature(described)
+            armature = BonesByName(described)
             chain, axes = armature.face_bones().head, character_axes(described, armature)
         if bone:
             chain = [each[0] for each in described.bones if each[0] == bone]

@@ -135,6 +135,16 @@ def merge(base: Document, changes: Document) -> Document:
     return merged
 
 
+def changed_values(before: Document, after: Document) -> Iterator[tuple[list[str], object]]:
+    """Yield each value of `after` that `before` does not have there, with its path of keys."""
+    for key, value in after.items():
+        if isinstance(value, dict):
+            inner = changed_values(before.get(key, {}), value)
+            yield from (([key, *keys], changed) for keys, changed in inner)
+        elif value != before.get(key):
+            yield [key], value
+
+
 def validate(model: type[M], document: Document, origin: object, ignore_unknown: bool = False) -> M:
     """Validate `document` as a `model`. The error names each bad key and the nearest valid one.
 

@@ -4,28 +4,26 @@ A message is a NamedTuple or a pydantic model, listed in the worker's `WorkerSpe
 is the msgpack pair [class name, fields]. A worker reads commands from standard input and ends when
 that closes. Its last reply is `Finished` or `Failed`.
 
-`SupervisedWorker` keeps a worker running, `run_once` runs one to its end, and
-`run_at_low_priority` runs a module that takes and gives plain bytes.
+`SupervisedWorker` keeps a worker running, and `run_once` runs one to its end.
 """
 
 import contextlib
-import ctypes
 import functools
 import io
 import math
 import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import msgpack
 from pydantic import BaseModel, TypeAdapter
 
 from charface.errors import CannotOpen, CharfaceError
+from charface.util import processes
 
 Message = tuple[Any, ...] | BaseModel
 Send = Callable[[Message], None]
@@ -67,21 +65,6 @@ def _read_messages(pipe: object, types: tuple[type[Message], ...]) -> Iterator[M
         yield adapters[name].validate_python(fields)
 
 
-def command(module: str, *arguments: str) -> list[str]:
-    """The command line that runs `charface.<module>`. -P keeps a user's files from shadowing it."""
-    return [sys.executable, "-P", "-m", f"charface.{module}", *arguments]
-
-
-def take_stdin() -> BinaryIO:
-    """Move standard input to a private handle, and return that.
-
-    On Windows, a pending read of handle 0 stalls the loading of some DLLs.
-    """
-    pipe = os.fdopen(os.dup(0), "rb", buffering=0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    return pipe
-
-
 def connect_to_parent(spec: WorkerSpec) -> tuple[Iterator[Message], Send]:
     """In a worker, return the parent's commands, and a thread-safe function that sends a reply."""
     # Native libraries print, too. They must not write into our pipe.
@@ -93,7 +76,7 @@ def connect_to_parent(spec: WorkerSpec) -> tuple[Iterator[Message], Send]:
             pipe.write(_pack(message))
             pipe.flush()
 
-    return _read_messages(take_stdin(), spec.commands), send
+    return _read_messages(processes.take_stdin(), spec.commands), send
 
 
 class _WorkerProcess:
@@ -101,18 +84,13 @@ class _WorkerProcess:
 
     def __init__(self, spec: WorkerSpec) -> None:
         self._spec = spec
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NEW_PROCESS_GROUP
         # Ctrl-C is for the parent, which then closes the pipe, so that a video ends properly.
-        self._process = subprocess.Popen(
-            command(spec.module),
+        self._process = processes.start(
+            spec.module,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            creationflags=flags,
-            start_new_session=True,
         )
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         threading.Thread(target=self._write_commands, daemon=True).start()
@@ -279,36 +257,3 @@ def run_once(
             yield from process.replies()
         finally:
             timer.cancel()
-
-
-def lower_priority() -> None:
-    """Have this process give way to the daemon and its other workers."""
-    if sys.platform == "win32":
-        this_process = ctypes.c_void_p(-1)
-        ctypes.windll.kernel32.SetPriorityClass(
-            this_process, subprocess.BELOW_NORMAL_PRIORITY_CLASS
-        )
-    else:
-        os.nice(5)
-
-
-def run_at_low_priority(module: str, request: bytes) -> bytes | None:
-    """Run a module with `request` as its standard input. Return its output, or None if it fails.
-
-    The output is not decoded, since that would hold the interpreter's lock for a large reply.
-    """
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NEW_PROCESS_GROUP
-    with subprocess.Popen(
-        command(module),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        creationflags=flags,
-        start_new_session=True,  # Ctrl-C is for the parent alone
-    ) as process:
-        if sys.platform != "win32":
-            with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, process.pid, 15)
-        reply, _ = process.communicate(request)
-    return None if process.returncode else reply

@@ -10,7 +10,8 @@ import numpy as np
 
 from charface.body.landmarks import HAND_POINTS, POSE_POINTS, BodyLandmarks
 from charface.util import windows
-from charface.util.workers import Failed, Finished, Message, Send, connect_to_parent, lower_priority
+from charface.util.processes import lower_priority
+from charface.util.workers import Failed, Finished, Message, Send, connect_to_parent
 from charface.vision.body_messages import (
     BODY_WORKER,
     BodyConfig,

@@ -15,10 +15,11 @@ from charface.face.observation import MadeBy
 from charface.face.tuning import SCORES, SOLVER
 from charface.geometry.arrays import Float64Array
 from charface.geometry.rotations import camera_angles
+from charface.targets.names import arkit_name
 from charface.util.documents import Document
 
 # MediaPipe's names, in the order that the scores are stored.
-SCORE_NAMES = tuple(name[0].lower() + name[1:] for name in WEIGHTS if name != "TongueOut")
+SCORE_NAMES = tuple(arkit_name(name) for name in WEIGHTS if name != "TongueOut")
 
 # The gap between the lips, in eye spans.
 _LIPS_MET = 0.012  # 1 mm

@@ -1,10 +1,7 @@
 """A video file, read as what the tracker sees in each of its frames."""
 
 import contextlib
-import struct
-import tempfile
-import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 from charface.engine.events import SECOND, Packet
@@ -18,11 +15,10 @@ from charface.vision.diagnose import require_vision
 from charface.vision.landmarks import Landmarks
 from charface.vision.messages import WEBCAM_WORKER, FramesLost, FrameTracked, SourceOpened
 from charface.vision.model import download_model, find_model
-from charface.vision.source import SOURCE, webcam_packet
+from charface.vision.source import webcam_packet
 from charface.vision.time_range import FACE_MARGIN, WHOLE, TimeRange
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv")
-_HEADER = struct.Struct("<qI?")  # a packet's time and size, and whether it is the face's
 
 
 class Video:
@@ -43,18 +39,7 @@ class Video:
         self.fps = 0.0  # known from the first packet on
         self.warnings: list[str] = []
         self.progress = 0.0
-        self._settings = settings or WebcamSettings()
-        self._tracked: _Spool | None = None
-
-    def events(self) -> Iterator[Packet]:
-        """It is tracked once, however often this is called, and as far as anyone reads."""
-        spool = self._tracked = self._tracked or _Spool(
-            Video(self.path, self._settings, self._body, self._wanted)
-        )
-        for packet in spool:
-            self.progress, self.fps = spool.video.progress, spool.video.fps
-            yield packet
-        self.warnings += [each for each in spool.video.warnings if each not in self.warnings]
+        self.settings = settings or WebcamSettings()
 
     def track(self) -> Generator[Packet]:
         """Run the tracker in a worker, and yield a packet for each frame."""
@@ -68,7 +53,7 @@ class Video:
             from charface.vision.body.models import download_models, find_models
 
             given["body"] = self._body, str(find_models() or download_models())
-        config = WorkerConfig(**dict(self._settings) | given)
+        config = WorkerConfig(**dict(self.settings) | given)
         duration = 0.0
         with contextlib.closing(run_once(WEBCAM_WORKER, config)) as replies:
             for reply in replies:
@@ -83,29 +68,3 @@ class Video:
                     yield webcam_packet(round(seconds * SECOND), reply.packet)
                 elif isinstance(reply, FramesLost):
                     self.warnings.append(reply.text)
-
-
-class _Spool:
-    """Keeps a video's packets in a nameless file, for several readers at their own pace."""
-
-    def __init__(self, video: Video) -> None:
-        self.video, self._incoming = video, video.track()
-        self._file, self._size = tempfile.TemporaryFile(), 0  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        weakref.finalize(self, self._incoming.close)
-
-    def __iter__(self) -> Iterator[Packet]:
-        offset = 0
-        while True:
-            self._file.seek(offset)
-            if offset < self._size:
-                time, size, is_face = _HEADER.unpack(self._file.read(_HEADER.size))
-                packet = (webcam_packet if is_face else body_packet)(time, self._file.read(size))
-            elif new := next(self._incoming, None):
-                packet = new
-                header = _HEADER.pack(new.time, len(new.data), new.source == SOURCE.name)
-                self._size += self._file.write(header + new.data)
-            else:
-                return
-            offset += _HEADER.size + len(packet.data)
-            yield packet

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import shutil
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from charface.util import paths
+from charface.util.rescue import open_spare, rescue_folder, sync_to_disk, write_at
 from charface.vision.config import VideoState
 
 _CHECK_EVERY = 0.1  # seconds
@@ -155,29 +155,26 @@ class _Disk:
 
     def write(self, offset: int, data: bytes) -> None:
         assert self._file
-        _write_all(self._file, offset, data)
+        write_at(self._file, offset, data)
         self.size = max(self.size, offset + len(data))
         if offset < _HEADER_BYTES:
             self._header[offset : offset + len(data)] = data[: _HEADER_BYTES - offset]
         if self._spare:
             try:
-                _write_all(self._spare, offset, data)
+                write_at(self._spare, offset, data)
             except OSError:
                 self._drop_spare()
 
     def sync(self) -> None:
         assert self._file
-        try:
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # not every file system can
-                raise
+        sync_to_disk(self._file)
 
     def keep_in_place(self) -> None:
         """Create the file, or create it again if its path no longer leads to it."""
         if self._identity is None:
-            self._adopt(*_create(self.path))
-            self._open_spare()
+            path, file = _create(self.path)
+            self._adopt(path, file)
+            self._spare = open_spare(path.stat().st_dev)
         elif not self._is_in_place():
             if paths.nearest_existing(self.path).stat().st_dev != self._identity.st_dev:
                 raise OSError(errno.ENODEV, "it was unplugged")
@@ -188,7 +185,7 @@ class _Disk:
 
     def move_home(self, because: str, error: OSError) -> None:
         """Move to the folder of rescued takes. Raises `error` if that does not help."""
-        wanted = paths.home() / "rescued" / self.path.name
+        wanted = rescue_folder() / self.path.name
         if self.path.parent == wanted.parent:
             raise error
         if wanted.with_suffix(".mcap").exists():  # it may be another day's take
@@ -249,9 +246,9 @@ class _Disk:
         """Whether all could be read. A player skips the zeros that stand for the rest."""
         offset = 0
         while data := self._read_back(offset, min(_COPY_BYTES, self.size - offset)):
-            _write_all(target, offset, data)
+            write_at(target, offset, data)
             offset += len(data)
-        _write_all(target, 0, bytes(self._header))
+        write_at(target, 0, bytes(self._header))
         target.truncate(self.size)
         # Another program that empties the file between two writes leaves zeros at its start.
         return offset == self.size and self._read_back(0, len(self._header)) == self._header
@@ -263,13 +260,6 @@ class _Disk:
                 source.seek(offset)
                 return source.read(size)
         return b""
-
-    def _open_spare(self) -> None:
-        assert self._identity
-        home = paths.nearest_existing(paths.home())
-        with contextlib.suppress(OSError):
-            if home.stat().st_dev != self._identity.st_dev and not paths.why_unwritable(home):
-                self._spare = tempfile.TemporaryFile(buffering=0, dir=home)  # noqa: SIM115
 
     def _drop_spare(self) -> None:
         spare, self._spare = self._spare, None
@@ -290,10 +280,3 @@ def _create(wanted: Path) -> tuple[Path, IO[bytes]]:
 
 def _free_at(folder: Path) -> int:
     return shutil.disk_usage(paths.nearest_existing(folder)).free
-
-
-def _write_all(file: IO[bytes], offset: int, data: bytes) -> None:
-    file.seek(offset)
-    remaining = memoryview(data)
-    while remaining:
-        remaining = remaining[file.write(remaining) :]

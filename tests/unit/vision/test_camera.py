@@ -107,7 +107,7 @@ def test_dark_skin_and_a_dark_background_are_not_darkness(model, tmp_path):
     no_face[:230] = 0
     scenes = [dark_skin, dark_skin // 2, on_black, no_face, dark_skin // 8, 0 * dark_skin]
     video = write_video(tmp_path / "a.avi", list(np.repeat(scenes, 2, axis=0)))
-    seen = [Landmarks.unpack(each.data) for each in Video(video).events()][1::2]
+    seen = [Landmarks.unpack(each.data) for each in Video(video).track()][1::2]
     assert [each.landmarks is not None for each in seen[:4]] == [True, True, True, False]
     assert [each.brightness < TOO_DARK for each in seen] == [False] * 4 + [True] * 2
 

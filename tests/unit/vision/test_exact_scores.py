@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("tracked_once")
 @pytest.fixture
 def takes(tmp_path):
     """The same frames, shot with the tracker's scores and without."""
-    recipe, packets = recipe_with("auto"), list(Video(data(OWNER)).events())
+    recipe, packets = recipe_with("auto"), list(Video(data(OWNER)).track())
     bare = [p._replace(data=Landmarks.unpack(p.data)._replace(scores=b"").pack()) for p in packets]
     return [
         write_take(tmp_path / name, [Retune(packets[0].time, recipe), *sent_live(each, recipe)])

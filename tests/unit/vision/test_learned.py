@@ -28,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("tracked_once")
 
 
 def seen_in(clip):
-    return [Landmarks.unpack(each.data) for each in Video(data(f"webcam/{clip}")).events()]
+    return [Landmarks.unpack(each.data) for each in Video(data(f"webcam/{clip}")).track()]
 
 
 def live(frames):

@@ -51,7 +51,7 @@ def test_a_restart_keeps_the_rest_and_switching_the_solver_on_takes_it_anew(monk
 
 def test_a_recentre_in_the_middle_of_a_picture_waits_for_the_next(tracked_once, monkeypatch):
     video = Video(data("webcam/video/single_face.mp4"))
-    seen = [Landmarks.unpack(event.data) for event in video.events()]
+    seen = [Landmarks.unpack(event.data) for event in video.track()]
     recipe, found = DEFAULT.changed({"face": "solver"}).to_document(), []
     estimator = LiveEstimator("", lambda neutral: found.append(neutral.epoch))
 

@@ -22,7 +22,7 @@ HIDDEN = range(20, 35)
 def talker(name):
     """Two seconds of frames, with their packets."""
     path = data(f"webcam/video/grid_{name}.mpg")
-    frames = zip(pictures(path)[:50], Video(path).events(), strict=False)
+    frames = zip(pictures(path)[:50], Video(path).track(), strict=False)
     return [(image, Landmarks.unpack(packet.data)) for image, packet in frames]
 
 
@@ -44,7 +44,7 @@ def found_in(images, name="lrwp9a"):
 
 def test_packets_say_when_a_hand_hides_the_mouth_of_a_face_that_is_still_tracked(tmp_path):
     video = write_video(tmp_path / "hand.avi", hidden_by("hand", HIDDEN))
-    seen = [decode(packet.data) for packet in Video(video).events()]
+    seen = [decode(packet.data) for packet in Video(video).track()]
     assert all(each.channels is not None for each in seen)
     assert [n for n, each in enumerate(seen) if each.covered] == list(HIDDEN)
 

@@ -23,10 +23,7 @@ def both(images, folder):
     """What each sees, through the worker: only there is MediaPipe kept from the network."""
     video = write_video(folder / "a.avi", images)
     return [
-        [
-            Landmarks.unpack(each.data)
-            for each in Video(video, WebcamSettings(tracker=name)).events()
-        ]
+        [Landmarks.unpack(each.data) for each in Video(video, WebcamSettings(tracker=name)).track()]
         for name in ("direct", "mediapipe")
     ]
 
@@ -68,7 +65,7 @@ def test_any_number_of_cores_gives_the_same_numbers(model):
 
 @pytest.mark.parametrize("clip", ["lively/d12.mp4", "video/grid_lbax4n.mpg"])
 def test_speech_and_a_blurred_frame_give_no_tongue(tracked_once, clip):
-    seen = (Landmarks.unpack(each.data) for each in Video(data(f"webcam/{clip}")).events())
+    seen = (Landmarks.unpack(each.data) for each in Video(data(f"webcam/{clip}")).track())
     assert max(each.channels()[CHANNEL_INDEX["TongueOut"]] for each in seen) == 0
 
 

@@ -163,11 +163,7 @@ class CalibrationHandlers(Output):
             if undone.restored:
                 changed = changed.including(undone.restored)
             self._submit(Retune(clock(), changed, origin))
-        return {
-            "path": str(undone.path),
-            "restored": undone.restored is not None,
-            "kept": str(undone.kept),
-        }
+        return undone.as_reply()
 
 
 def _store_if_new(profile: Profile) -> tuple[Profile, Path]:

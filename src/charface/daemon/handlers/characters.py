@@ -12,7 +12,7 @@ from charface.daemon.rpc import Arguments, DeferredReply, in_background
 from charface.daemon.uploads import Uploads
 from charface.errors import CharfaceError
 from charface.face.channels import POSE, WEIGHTS
-from charface.face.derived import derive
+from charface.face.derived import poses_of
 from charface.face.tuning import Tuning
 from charface.outputs.characters import Characters
 from charface.ports import clock
@@ -81,7 +81,5 @@ def _mapped(content: bytearray, mapping: str) -> bytes:
     if not content or len(content) % (4 * len(WEIGHTS)):
         raise CharfaceError(f"The upload must be rows of {len(WEIGHTS)} float32")
     weights = np.nan_to_num(np.frombuffer(content, "<f4")).clip(0, 1).reshape(-1, len(WEIGHTS))
-    poses = np.pad(weights.astype(float), ((0, 0), (0, len(POSE) - len(WEIGHTS))))
-    for pose in poses:
-        derive(pose.data, [1.0] * len(POSE))
+    poses = poses_of(weights, [1.0] * len(POSE))
     return Target(parse_mapping(mapping, "The mapping"), Tuning()).map(poses).tobytes()

@@ -15,11 +15,11 @@ from charface.recording.app_export import sound_beside, video_beside
 from charface.recording.base import Recording
 from charface.recording.input_file import InputFile
 from charface.recording.other_files import not_a_recording
+from charface.recording.sound import readable_audio
 from charface.recording.tables.columns import ColumnLayout, find_layout
 from charface.recording.tables.row_clock import choose_clock
 from charface.recording.tables.row_times import MissingRateError, RowClock
 from charface.recording.tables.sheets import Audio2FaceSheet, SheetRow, TextSheet, is_audio2face
-from charface.recording.video import decode_audio
 
 _LINES_TO_FIND_THE_HEADER = 100
 _MAX_QUIET_GAP = 10  # seconds, that pass without a warning
@@ -64,11 +64,11 @@ class TableRecording(Recording):
             except ValueError as error:
                 if not line.truncated:
                     raise self._error_at(line, error) from None
-                self._warn(f"its last line, {line.number}, is left out: {error}")
+                self.warn(f"its last line, {line.number}, is left out: {error}")
             else:
                 if seconds - previous > _MAX_QUIET_GAP and len(self.warnings) < _MAX_WARNINGS:
                     jump = f"{seconds - previous:.0f} s at {self._sheet.row_noun} {line.number}"
-                    self._warn(f"its time jumps by {jump}, which is kept as a gap")
+                    self.warn(f"its time jumps by {jump}, which is kept as a gap")
                 previous = seconds
                 observation = Observation(b"csv", self._subject, channels, timecode)
                 time = round(seconds * SECOND)
@@ -83,7 +83,7 @@ class TableRecording(Recording):
             return
         if self._start is None:
             next(self.events(), None)
-        for block in decode_audio(media, self.warnings):
+        for block in readable_audio(media, self.warn):
             yield block._replace(time=block.time + (self._start or 0))
 
     def _find_header(self, file: InputFile) -> tuple[int, ColumnLayout]:
@@ -122,7 +122,7 @@ class TableRecording(Recording):
         if not sample:
             raise CharfaceError(f"{self.path} has a header but no rows")
         try:
-            return choose_clock(self._layout, sample, self._times, rate, self._warn)
+            return choose_clock(self._layout, sample, self._times, rate, self.warn)
         except MissingRateError:
             raise CharfaceError(
                 f"{self.path} has frames but no times. Give its frame rate, such as with "
@@ -131,7 +131,3 @@ class TableRecording(Recording):
 
     def _error_at(self, line: SheetRow, cause: Exception) -> CharfaceError:
         return CharfaceError(f"{self.path}, {self._sheet.row_noun} {line.number}: {cause}")
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)

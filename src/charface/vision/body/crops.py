@@ -4,18 +4,12 @@ import math
 
 import numpy as np
 
-from charface.geometry.arrays import Float64Array, Pixels
+from charface.geometry.arrays import Float64Array
 from charface.vision.body.person import FaceBox
 from charface.vision.trackers.networks import Crop
 
 _MIN_SIDE = 8.0  # pixels
 _PALM_AND_FIRST_JOINTS = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
-
-
-def whole_picture(image: Pixels) -> Crop:
-    """The upright square that holds all of `image`."""
-    height, width = image.shape[:2]
-    return Crop(width / 2, height / 2, max(width, height), 0)
 
 
 def crop_along(centre: Float64Array, up: Float64Array, side: float, ahead: float = 0.0) -> Crop:

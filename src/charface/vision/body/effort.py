@@ -8,9 +8,7 @@ Quality = Literal["live", "file"]
 class Effort(NamedTuple):
     """What a quality stands for."""
 
-    full_hands: (
-        int  # with more hands in view than this, the lite network takes them, at half the cost
-    )
+    full_hands: int  # with more hands in view, the lite network takes them, at half the cost
     mirrored_look: bool  # whether the pose network also sees each frame flipped
     optical_flow: bool  # whether the pose network skips every other frame of a slow body
     search_every: float  # seconds between runs of a detector, while something is lost

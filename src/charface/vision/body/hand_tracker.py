@@ -7,12 +7,12 @@ import numpy as np
 
 from charface.body.landmarks import INDEXES, PINKIES, WRISTS, BodyLandmarks, PoseLandmarks
 from charface.geometry.arrays import Float64Array, Pixels
-from charface.vision.body.crops import crop_offset, eased, rough_hand_crop, whole_picture
+from charface.vision.body.crops import crop_offset, eased, rough_hand_crop
 from charface.vision.body.effort import Effort
 from charface.vision.body.networks import HandNetworks, HandPrediction
 from charface.vision.body.person import pixels_per_metre
 from charface.vision.body.throttle import Throttle
-from charface.vision.trackers.networks import Crop
+from charface.vision.trackers.networks import Crop, whole_picture
 
 _LEFT, _RIGHT = 0, 1
 _CROP_TOLERANCE, _RUN_AGAIN_AT = 0.08, 0.2  # see `crop_offset`

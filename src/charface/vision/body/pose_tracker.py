@@ -7,13 +7,13 @@ import numpy as np
 
 from charface.body.landmarks import OTHER_SIDE, PoseLandmarks
 from charface.geometry.arrays import Float64Array, Pixels
-from charface.vision.body.crops import body_crop_under, crop_offset, eased, whole_picture
+from charface.vision.body.crops import body_crop_under, crop_offset, eased
 from charface.vision.body.effort import Effort
 from charface.vision.body.flow import PoseFlow
 from charface.vision.body.networks import PoseNetworks, PosePrediction
 from charface.vision.body.person import Appearance, FaceBox
 from charface.vision.body.throttle import Throttle
-from charface.vision.trackers.networks import Crop
+from charface.vision.trackers.networks import Crop, whole_picture
 from charface.vision.trackers.table import SAME_PERSON_TIMEOUT
 
 _CROP_TOLERANCE, _RUN_AGAIN_AT = 0.05, 0.12  # see `crop_offset`

@@ -68,9 +68,7 @@ class EstimatorCache:
     """Keeps the estimator that a recipe names loaded."""
 
     def __init__(self, load_rig: Callable[[], Rig]) -> None:
-        self.preferred_weights = (
-            ""  # the SHA-256 of earlier ones to load, if the estimator has them
-        )
+        self.preferred_weights = ""  # the SHA-256 of earlier ones to load, if it has them
         self._load_rig = load_rig
         self._key: tuple[str, Mapping | None] | None = None
         self._loaded: LoadedEstimator | None = None

@@ -18,7 +18,12 @@ import numpy as np
 from charface.geometry.arrays import Pixels
 from charface.vision.landmarks import lip_gap
 from charface.vision.trackers.head_pose import HeadPoseEstimator
-from charface.vision.trackers.networks import Crop, LandmarkPrediction, MediaPipeNetworks
+from charface.vision.trackers.networks import (
+    Crop,
+    LandmarkPrediction,
+    MediaPipeNetworks,
+    whole_picture,
+)
 from charface.vision.trackers.table import SAME_PERSON_TIMEOUT, TrackedFace
 
 # How far a face may leave its crop, in sides, or rotate, in radians: before the next frame gets
@@ -69,7 +74,7 @@ class DirectTracker:
     def find_in_still(self, rgb: Pixels) -> TrackedFace | None:
         """Detect and refine the most confident face in an unrelated RGB image."""
         image = np.ascontiguousarray(rgb[..., ::-1])
-        for crop in self._networks().detect(image, _whole(image))[:1]:
+        for crop in self._networks().detect(image, whole_picture(image))[:1]:
             return self._predict(image, self._predict(image, crop).ideal_crop).face
         return None
 
@@ -139,7 +144,7 @@ class DirectTracker:
 
     def _search(self, image: Pixels, seconds: float) -> _CropResult | None:
         """The performer: a face near their last position or, after a while, the largest."""
-        whole, detect = _whole(image), self._networks().detect
+        whole, detect = whole_picture(image), self._networks().detect
         if self._last_crop and abs(seconds - self._last_seen) <= SAME_PERSON_TIMEOUT:
             last = self._last_crop
             found = detect(image, last._replace(side=2 * last.side)) or detect(image, whole)
@@ -163,8 +168,3 @@ class DirectTracker:
         while len(self._tongues) > 1 and self._tongues[1][0] <= seconds - _TONGUE_LASTS:
             self._tongues.popleft()
         return float(np.interp(min(score for _, score in self._tongues), _TONGUE_SCORES, (0, 1)))
-
-
-def _whole(image: Pixels) -> Crop:
-    height, width = image.shape[:2]
-    return Crop(width / 2, height / 2, max(width, height), 0)

@@ -84,6 +84,12 @@ class Crop(NamedTuple):
         return cv2.cvtColor(warped, cv2.COLOR_RGBA2RGB)
 
 
+def whole_picture(image: Pixels) -> Crop:
+    """The upright square that holds all of `image`."""
+    height, width = image.shape[:2]
+    return Crop(width / 2, height / 2, max(width, height), 0)
+
+
 class LandmarkPrediction(NamedTuple):
     """The landmark network's outputs for one crop."""
 

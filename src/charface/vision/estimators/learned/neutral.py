@@ -33,20 +33,15 @@ _ACTIVITY_GAINS = np.array(
         for name in WEIGHTS
     ]
 )
-_SCORED = [
-    CHANNEL_INDEX[n] for n in WEIGHTS if n.startswith(("MouthSmile", "JawOpen"))
-]  # surely, if high
+# A high score for one of these is an expression on any face.
+_SCORED = [CHANNEL_INDEX[n] for n in WEIGHTS if n.startswith(("MouthSmile", "JawOpen"))]
 
 _TEMPERATURE = 0.08  # a frame's weight is exp(-activity / temperature)
 _MARGIN = 0.15  # above the neutral face's own activity, from which a frame does not count at all
-_SUBTRACT_BETWEEN = (
-    0.25,
-    0.5,
-)  # activities from which a predicted expression is subtracted from a frame, and fully
-_IDENTITY_THRESHOLD, _THRESHOLD_AFTER_GAP = (
-    6.0,
-    4.0,
-)  # distances between two people, in one person's deviations
+# The activities from which a predicted expression is subtracted from a frame, and fully.
+_SUBTRACT_BETWEEN = 0.25, 0.5
+# Distances between two people, in one person's deviations.
+_IDENTITY_THRESHOLD, _THRESHOLD_AFTER_GAP = 6.0, 4.0
 _CUT = 5.0  # the same, between two frames. It counts as a gap
 _GAP, _RECENT, _CONFIRM_AFTER = 0.5, 0.4, 1.0  # seconds
 
@@ -94,12 +89,9 @@ class IdentityTracker:
 
     def __init__(self, network: FaceNetwork) -> None:
         self._network, self.frames = network, 0
-        self.neutrals: list[
-            tuple[int, RunningNeutral]
-        ] = []  # each person's first frame, and their neutral face
-        self._candidate: tuple[int, float, RunningNeutral] | None = (
-            None  # with the time at which they came
-        )
+        # Each person's first frame and neutral face. A candidate also has the time of that frame.
+        self.neutrals: list[tuple[int, RunningNeutral]] = []
+        self._candidate: tuple[int, float, RunningNeutral] | None = None
         self._known = self._recent = self._previous = np.zeros(0)
         self._known_for, self._last, self._gap_ended = 0.0, -math.inf, -math.inf
 

@@ -35,9 +35,7 @@ _CUSUM_THRESHOLD = 1.5  # the sum of excess distance times seconds that shows a 
 # Seconds
 _GAP = 0.5  # without a face, after which anyone may have sat down
 _RECENT = 0.3  # that the latest frames span
-_RECONFIRM_AFTER = (
-    30.0  # without coming near, after which a face must do so, as after a gap or a cut
-)
+_RECONFIRM_AFTER = 30.0  # without coming near, after which a face must, as after a gap or a cut
 
 _SUDDEN = 4.0  # times the recent motion that a jump must be, to count as a cut
 _ROTATED = 0.35  # the sine of a rotation from the shape's own direction at which a frame counts 1/e
@@ -90,9 +88,7 @@ class FaceVerifier:
         self._owner, self._margin = embed(shape), margin
         self._result: VerificationResult | None = None
         self._cusum = 0.0  # the sum, from 0 to `_CUSUM_THRESHOLD`
-        self._change_began: int | None = (
-            None  # the time since which it has moved against the result
-        )
+        self._change_began: int | None = None  # since when it has moved against the result
         self._unconfirmed_for = math.inf  # seconds since the face came near; infinite after a break
         self._last_seconds = -math.inf
         self._previous: Float64Array = np.zeros(1)  # the last frame's identity
