@@ -84,7 +84,7 @@ def examine(settings: Settings, line: str | None, listen: float) -> Iterator[Fin
     if status:
         phones = {int(target.rpartition(":")[2]) for target in status["livelink"] if endpoint}
         others = (row for row in status["inputs"] if row["source"] != "livelink")
-        phones |= {int(row["addresses"][0].rpartition(":")[2]) for row in others}
+        phones |= {int(at.rpartition(":")[2]) for row in others for at in row["addresses"]}
     else:
         phones = {app_endpoint.port for app_endpoint in network.places()}
     yield firewall_finding(firewall.stored_rules(), sorted(phones), network.port)
@@ -112,7 +112,8 @@ def _check_status(status: Status) -> Iterator[Finding]:
         if absent := one["absent"]:
             yield Finding("note", f"Its app does not send {', '.join(absent)}")
     waiting = [row for row in status["inputs"] if row["source"] != "livelink"]
-    yield from (_silent_input(row) for row in waiting if row["advice"])
+    # One with no address is not open, which is among the problems.
+    yield from (_silent_input(row) for row in waiting if row["advice"] and row["addresses"])
     for problem, code in zip(status["problems"], status["problem_codes"], strict=True):
         advises_already = "--input" in problem
         next_step = _WRONG_PACKETS if code == "packet" and not advises_already else ""

@@ -325,6 +325,17 @@ def test_the_doctor_listens_for_each_app_and_names_it():
     assert "3rd Party PC Clients" in said
 
 
+def test_the_doctor_names_a_running_daemons_input_that_is_not_open(tmp_path, monkeypatch):
+    monkeypatch.setattr("charface.doctor.probe_cameras", list)
+    with bound() as other_program:
+        port, settings = other_program.getsockname()[1], tmp_path / "a.toml"
+        settings.write_text(f'network.inputs = ["vmc://127.0.0.1:{port}"]')
+        with RunningDaemon("--config", settings, cwd=tmp_path) as daemon:
+            said = tool("doctor", "--port", daemon.port).stdout
+    assert f"UDP port {port} is in use" in said
+    assert "irewall" in said.rpartition("Takes go to")[2]  # the last check
+
+
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [

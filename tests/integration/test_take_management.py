@@ -83,7 +83,10 @@ def test_a_known_take_is_read_again_only_when_it_changes(folder, tmp_path, monke
 @pytest.mark.quick
 def test_undo_brings_back_a_take_with_its_mark_and_video(folder):
     before = files(folder)
-    tool("takes", folder, "--delete", "take_001", "--delete", folder / "other.csv")
+    deleted = tool("takes", folder, "--delete", "take_001", "--delete", folder / "other.csv")
+    (kept,) = folder.resolve().glob("*/*/other.csv")
+    assert f"stays in {kept.parents[1]} until" in deleted.stdout
+    assert f"In {kept.parents[1]}, until" in tool("takes", folder.resolve(), "--deleted").stderr
     assert "No recordings" in listed(folder)[0]
     assert listed(folder, "--deleted") == ["take_001.mcap", "other.csv"]
     tool("takes", folder, "--undo")
@@ -162,6 +165,8 @@ def test_the_command_refuses_a_trim_past_the_end_which_counts_from_record(tmp_pa
     assert "Out is past the take's end, at 2.00 s" in refused("mark", take, "--out", 2.5)
     assert "In is past" in refused("mark", take, "--in", 2.1)
     assert tool("mark", take, "--in", 0.5, "--out", 2).stdout.endswith(": 0.5 s to 2 s\n")
+    (table := tmp_path / "no_rate.csv").write_text("jawOpen,eyeBlinkLeft\n0,0\n1,1\n")
+    assert tool("mark", table, "--in", 0.5).stdout.endswith(": 0.5 s to the end\n")
 
 
 def test_the_daemon_manages_takes_and_undoes_after_a_restart(folder, tmp_path):

@@ -65,9 +65,7 @@ def takes(
     elif undo or restore is not None:
         _restore(restore, folders)
     elif deleted:
-        binned = take_moves.deleted_takes(*folders)
-        lines = [f"{each.path.name}  deleted {_date(each.time)}" for each in reversed(binned)]
-        print(*map(printable, lines or [f"No deleted takes in {folders[0]}"]), sep="\n")
+        _print_deleted(folders)
     else:
         _print_lists(folders, _rate_of(input_fps), search, good)
 
@@ -96,9 +94,17 @@ def _find(take: str, folders: list[Path]) -> Path:
 def _delete(paths: list[Path]) -> None:
     for path in paths:
         if os.path.lexists(path):  # or it went with its take
-            take_moves.delete_take(path)
+            kept = f"It stays in {take_moves.delete_take(path).bin} until you empty that"
             undo = f'charface takes "{path.parent}" --restore "{path.name}"'
-            print(printable(f"Deleted {path.name}. To undo that: {undo}"))
+            print(printable(f"Deleted {path.name}. {kept}. To undo: {undo}"))
+
+
+def _print_deleted(folders: list[Path]) -> None:
+    binned = take_moves.deleted_takes(*folders)
+    if bins := dict.fromkeys(str(each.bin.absolute()) for each in binned):
+        print(printable(f"In {' and '.join(bins)}, until you empty that:"), file=sys.stderr)
+    lines = [f"{each.path.name}  deleted {_date(each.time)}" for each in reversed(binned)]
+    print(*map(printable, lines or [f"No deleted takes in {folders[0]}"]), sep="\n")
 
 
 def _restore(name: str | None, folders: list[Path]) -> None:

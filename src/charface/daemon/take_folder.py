@@ -137,13 +137,7 @@ def _details(path: Path) -> TakeDetails:
 
 def mark(path: Path, change: MarkChange) -> MarkReply:
     """Change a take's mark, and return the new one."""
-
-    def length() -> float | None:
-        with contextlib.suppress(CharfaceError):  # a table may state no rate, and so no length
-            return _details(path).seconds
-        return None
-
-    change.require_within(length)
+    change.require_within(lambda: _details(path).seconds)
     return _mark_reply(set_mark(path, change))
 
 

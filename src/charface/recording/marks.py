@@ -69,7 +69,10 @@ class MarkChange(Model):
     def require_within(self, length: Callable[[], float | None]) -> None:
         """Refuse an In or Out past the recording's end. `length` gives its seconds, if known."""
         trim_in, trim_out = self.laid_over((0, 0))
-        if not (trim_in or trim_out) or (seconds := length()) is None:
+        seconds = None
+        with contextlib.suppress(CharfaceError):  # a table may state no rate, and so no length
+            seconds = length() if trim_in or trim_out else None
+        if seconds is None:
             return
         late_in = trim_in > 0 and trim_in >= seconds
         if late_in or trim_out > seconds + _END_TOLERANCE:

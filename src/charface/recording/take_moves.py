@@ -45,6 +45,11 @@ class DeletedTake(NamedTuple):
         """When it was deleted, in seconds since 1970."""
         return int(self.key) / 1e9
 
+    @property
+    def bin(self) -> Path:
+        """The folder that keeps it. Only the user empties that."""
+        return self.path.parents[1]
+
 
 def rename_take(path: Path, name: str, being_recorded: Collection[Path] = ()) -> Path:
     """Give a recording another name, to which its suffix is added if need be. Return its path."""
@@ -89,7 +94,7 @@ def deleted_takes(*folders: Path) -> list[DeletedTake]:
 def restore_take(deleted: DeletedTake) -> Path:
     """Move a recording back from the bin, as "NAME (2)" if its name is taken. Return its path."""
     path = deleted.path
-    folder, suffix = path.parents[2], _suffix(path)
+    folder, suffix = deleted.bin.parent, _suffix(path)
     stem = path.name.removesuffix(suffix)
     names = itertools.chain([path.name], (f"{stem} ({n}){suffix}" for n in itertools.count(2)))
     with marks.changing:
