@@ -1,1 +1,1 @@
-"""From a recording to finished curves. `process.process` is the way in, for every command."""
+"""From a recording to finished curves. `timeline.py` runs the engine, and `process.py` the rest."""
