@@ -165,8 +165,11 @@ def test_changed_gains_are_marked_and_reset_and_unsaved_changes_show(page, port,
         page.get_by_role("slider", name="Channel gain").press("Home")
         expect(marked).to_have_text(["Jaw2", "Jaw open0"])
         expect(page.locator(".meter.changed")).to_have_text("JawOpen")
+        pieces = "(groups) => groups.map((group) => group.getClientRects().length)"
+        assert set(page.locator("#meters div").evaluate_all(pieces)) == {1}  # none is split
         page.reload()
         expect(unsaved).to_have_text("Unsaved changes")
+        page.locator("#channels").scroll_into_view_if_needed()
         snap(page, "gains")
         button(page, "Reset Jaw").press("Enter")
         expect(marked).to_have_text(["Jaw open0"])

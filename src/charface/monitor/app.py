@@ -26,7 +26,13 @@ from charface.monitor.stage import (
 )
 from charface.monitor.stick_figure import stick_figure
 from charface.monitor.subscriber import Subscriber
-from charface.monitor.wording import all_in_page_words, app_label, in_page_words
+from charface.monitor.wording import (
+    all_in_page_words,
+    app_label,
+    in_page_words,
+    reply_in_page_words,
+    status_in_page_words,
+)
 from charface.outputs.table import FORMATS
 from charface.render.figure import Figure
 from charface.render.head import HeadMesh
@@ -34,7 +40,6 @@ from charface.targets.character import standard_mapping
 from charface.targets.mapping import Mapping
 from charface.util.documents import Document
 from charface.wire.connection import Connection, NoAnswer, NoDaemon
-from charface.wire.messages import Status
 
 # Requests that go straight to the daemon, and the seconds that each may take.
 _FORWARDED = dict.fromkeys(("settings", "save_settings", "recentre"), 5)
@@ -72,7 +77,7 @@ class Monitor:
         if calibration := self._calibration:
             calibration.seen_by(request.args.get("tab", ""))
         return {
-            "status": _shown_status(status) if status else None,
+            "status": status_in_page_words(status) if status else None,
             "fault": in_page_words(subscriber.fault or ""),
             "waiting": subscriber.waiting,
             "refused": subscriber.refused,
@@ -178,7 +183,7 @@ class Monitor:
         if not isinstance(given, dict) or given.keys() & {"op", "wait", "v"}:
             abort(400)
         if op in _FORWARDED:
-            return _shown_reply(self._daemon.request(op, wait=_FORWARDED[op], **given))
+            return reply_in_page_words(self._daemon.request(op, wait=_FORWARDED[op], **given))
         own: dict[str, Callable[[Document], Document | Response | None]] = {
             "calibrate": self._calibrate,
             "end_calibration": self._end_calibration,
@@ -259,25 +264,6 @@ class Monitor:
             "X-Warnings": quote(". ".join(all_in_page_words(table.reply["warnings"]))[:500]),
         }
         return Response(table.csv(), headers=headers, mimetype="text/csv")
-
-
-def _shown_status(status: Status) -> Document:
-    """Return it in the page's words, without the two long lists that the page does not need."""
-    shown: Document = {k: v for k, v in status.items() if k not in ("controls", "ranges")}
-    inputs = [{**row, "advice": in_page_words(row["advice"] or "")} for row in status["inputs"]]
-    return shown | {"problems": all_in_page_words(status["problems"]), "inputs": inputs}
-
-
-def _shown_reply(reply: Document) -> Document:
-    """Return a reply of the daemon in the page's words, and name the addresses in settings."""
-    for key in reply.keys() & {"warnings", "faults"}:
-        reply[key] = all_in_page_words(reply[key])
-    if warning := reply.get("warning"):
-        reply["warning"] = in_page_words(warning)
-    if network := reply.get("settings", {}).get("network"):
-        urls = [*network["inputs"], *network["outputs"]]
-        reply["addresses"] = {url: in_page_words(url.strip()) for url in urls}
-    return reply
 
 
 def create_app(monitor: Monitor, port: int) -> Flask:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable
 
 from charface.inputs.table import SOURCES
+from charface.util.documents import Document
+from charface.wire.messages import Status
 
 _APP_LABELS = {name: source.label for name, source in SOURCES.items() if source.port}
 _APP_LABELS |= {"livelink": "Live Link", "vmc": "VMC"}  # these are formats of outputs too
@@ -128,3 +130,22 @@ def in_page_words(message: str) -> str:
 def all_in_page_words(messages: Iterable[str]) -> list[str]:
     """Reword messages, and leave out the needless and the repeated."""
     return list(dict.fromkeys(filter(None, map(in_page_words, messages))))
+
+
+def status_in_page_words(status: Status) -> Document:
+    """Reword the daemon's status, and leave out the two long lists that the page does not need."""
+    shown: Document = {k: v for k, v in status.items() if k not in ("controls", "ranges")}
+    inputs = [{**row, "advice": in_page_words(row["advice"] or "")} for row in status["inputs"]]
+    return shown | {"problems": all_in_page_words(status["problems"]), "inputs": inputs}
+
+
+def reply_in_page_words(reply: Document) -> Document:
+    """Reword a reply of the daemon, and name the addresses in settings."""
+    for key in reply.keys() & {"warnings", "faults"}:
+        reply[key] = all_in_page_words(reply[key])
+    if warning := reply.get("warning"):
+        reply["warning"] = in_page_words(warning)
+    if network := reply.get("settings", {}).get("network"):
+        urls = [*network["inputs"], *network["outputs"]]
+        reply["addresses"] = {url: in_page_words(url.strip()) for url in urls}
+    return reply

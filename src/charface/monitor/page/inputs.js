@@ -12,7 +12,8 @@ export function buildMeters({ regions, region_order }, choose) {
     const [, part, rest] = name.match(/^(EyeLook|[A-Z][a-z]+)(.*)/); // the heading shows the part
     meters.push(make("button", { className: "meter", onclick: () => choose(name) }, make("span", {}, part), rest));
   }
-  for (const region of region_order) {
+  const mouthLast = (one, other) => (one === "mouth") - (other === "mouth"); // it fills a column
+  for (const region of region_order.sort(mouthLast)) {
     $("meters").append(make("div", {}, make("h3", {}, region), ...meters.filter((_, index) => regions[index][1] === region)));
   }
   // The meters are one tab stop, and the arrow keys move among them.
