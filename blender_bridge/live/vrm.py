@@ -1,9 +1,9 @@
 """Reads what a VRM says of its shape keys and bones, for the daemon."""
 
-import json
-import struct
 from pathlib import Path
 from typing import Any
+
+from . import gltf_json, stored_json
 
 EXCERPT = "charface_vrm"  # a custom property that the glTF import leaves on meshes
 
@@ -26,18 +26,16 @@ def excerpt(document: Any) -> dict[str, Any]:
 
 def read_excerpt(path: Path) -> dict[str, Any]:
     """Return the `excerpt` of a VRM file."""
-    with path.open("rb") as file:
-        try:
-            (size,) = struct.unpack("<12xI4x", file.read(20))
-            return excerpt(json.loads(file.read(min(size, 2**25))))
-        except (ValueError, LookupError, TypeError, AttributeError, struct.error):
-            raise ValueError("it is damaged, or no VRM") from None
+    try:
+        return excerpt(gltf_json.read_document(path))
+    except gltf_json.DAMAGE:
+        raise ValueError("it is damaged, or no VRM") from None
 
 
 def expressions_of(mesh: Any, root: Any) -> dict[str, Any]:
     """Return what the import left on a mesh, or else the VRM add-on's expressions for it."""
     if EXCERPT in mesh.data:
-        return {"vrm": json.loads(mesh.data[EXCERPT])}
+        return {"vrm": stored_json.vrm_excerpt(mesh.data, EXCERPT)}
     presets: dict[str, Any] = {}
     if add_on := getattr(root.data, "vrm_addon_extension", None):
         groups = add_on.vrm0.blend_shape_master.blend_shape_groups

@@ -1,14 +1,13 @@
 """The Motion panel in the 3D view's sidebar, and the fields that it keeps."""
 
 import functools
-import json
-import struct
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy import props
 
+from ..live import gltf_json
 from ..rigging.modal import running_jobs
 from ..rigging.panel import ICONS
 from ..ui.panel import Sidebar, paragraph
@@ -18,17 +17,11 @@ _SOURCES = (
     *((name, name.title(), f"The {name} that comes with charface") for name in SHIPPED),
     ("FILE", "File", "A BVH, FBX, glb or VRMA file"),
 )
-_LARGEST_JSON = 2**25  # bytes
 
 
 @functools.lru_cache(maxsize=8)
 def _gltf_clips(path: Path, _modified: float) -> list[str]:
-    with path.open("rb") as file:
-        size = _LARGEST_JSON
-        if path.suffix.lower() != ".gltf":
-            (size,) = struct.unpack("<12xI4x", file.read(20))
-        clips = json.loads(file.read(min(size, _LARGEST_JSON))).get("animations", [])
-    return [str(clip.get("name") or f"clip {number}") for number, clip in enumerate(clips, 1)]
+    return gltf_json.clip_names(path)
 
 
 def clip_names(fields: Any, _context: Any = None, _typed: str = "") -> list[str]:
@@ -38,7 +31,7 @@ def clip_names(fields: Any, _context: Any = None, _typed: str = "") -> list[str]
         return clips_by_file.get(fields.path, [])
     try:
         return _gltf_clips(path, path.stat().st_mtime)
-    except (OSError, ValueError, TypeError, AttributeError, struct.error):
+    except OSError:
         return []  # Add Motion says what is wrong with it
 
 

@@ -4,13 +4,14 @@ import json
 from typing import Any
 
 from ..common.bones import own_bones
-from ..live import vrm
+from ..live import stored_json, vrm
+from .job import RiggingError
 
 
 def human_bones(rig: Any, meshes: list[Any]) -> dict[str, int]:
     """Return the bones that a VRM states, if its import left them on a mesh."""
-    excerpt = next((mesh.data[vrm.EXCERPT] for mesh in meshes if vrm.EXCERPT in mesh.data), "{}")
-    stated = json.loads(excerpt).get("human_bones", {})
+    excerpt = next((_excerpt_on(mesh.data) for mesh in meshes if vrm.EXCERPT in mesh.data), {})
+    stated = excerpt.get("human_bones", {})
     bones = {bone.name: index for index, bone in enumerate(own_bones(rig))}
     return {key: bones[name] for key, name in stated.items() if name and name in bones}
 
@@ -18,7 +19,14 @@ def human_bones(rig: Any, meshes: list[Any]) -> dict[str, int]:
 def rename_human_bones(meshes: list[Any], names: dict[str, str]) -> None:
     """Have what a VRM's import left on its meshes follow the bones' new `names`."""
     for data in {mesh.data for mesh in meshes if vrm.EXCERPT in mesh.data}:
-        excerpt = json.loads(data[vrm.EXCERPT])
+        excerpt = _excerpt_on(data)
         stated = excerpt.get("human_bones", {})
         excerpt["human_bones"] = {key: names.get(name) for key, name in stated.items()}
         data[vrm.EXCERPT] = json.dumps(excerpt)
+
+
+def _excerpt_on(data: Any) -> dict[str, Any]:
+    try:
+        return stored_json.vrm_excerpt(data, vrm.EXCERPT)
+    except ValueError as error:
+        raise RiggingError(f"{error}.") from None

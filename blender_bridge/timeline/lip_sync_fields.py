@@ -3,13 +3,14 @@
 Only the fields that the user has set are sent, so that a take otherwise keeps its own.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
 import bpy
 
+from ..live import stored_json
 from ..live.link import Message
+from ..ui import connection
 from ..ui.properties import LIP_SYNC_FIELDS
 from . import tables
 from .provenance import BAKE, LIP_SYNC
@@ -39,7 +40,11 @@ def restore(settings: Any, take_id: str) -> None:
     for action in bpy.data.actions:
         is_used = action.users > action.use_fake_user
         if is_used and action.get(BAKE) == take_id and LIP_SYNC in action:
-            choices = json.loads(action[LIP_SYNC])
+            try:
+                choices = stored_json.lip_sync_choices(action, LIP_SYNC)
+            except ValueError as error:
+                connection.show_notice(str(error))
+                continue
             settings.fusion = _FUSION[choices.get("enabled")]
             for name in LIP_SYNC_FIELDS:
                 if name in choices:

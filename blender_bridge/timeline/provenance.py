@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common.curves import keys_of
+from ..live import stored_json
 from ..live.muting import curves_in
 from . import actions
 from .actions import Channel, Curves
@@ -109,8 +110,7 @@ def is_edited(action: Any) -> bool:
 def stills_of(strip: Any) -> dict[Channel, float]:
     """Return the channels that a baked strip holds at rest with no curve, and their values."""
     slot = strip.action_slot.identifier if strip.action_slot else ""
-    rows = json.loads(strip.action[STILL]).get(slot, ())
-    return {(path, index): value for path, index, value in rows}
+    return stored_json.stills(strip.action, STILL).get(slot, {})
 
 
 def key_range(action: Any) -> tuple[float, float]:

@@ -1,15 +1,17 @@
 """Reads a CSV of controls, or another file for the daemon to read. Nothing here knows Blender."""
 
+import contextlib
 import csv
 import hashlib
 import io
 import json
+import lzma
 import os
 import re
 import wave
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,16 @@ _MAX_BYTES = 300_000_000
 _HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
 _CONVERTED = re.compile(r"head\W?qw", re.IGNORECASE)  # as the daemon knows one, and refuses it
 _SNIFFED = 2**19  # bytes
+_ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    OSError,
+    ValueError,
+    OverflowError,
+)
 _READ_IT_HERE = "Install charface on this machine, or copy it into the daemon's take folder"
 _TOO_LARGE = f"That file is over 95 MB, too large to send. {_READ_IT_HERE}"
 
@@ -88,18 +100,27 @@ def for_upload(path: Path) -> tuple[bytes, tuple[str, ...]]:
 
 def _without_video(path: Path) -> bytes:
     """A zip of only the tables and descriptions in the zip at `path`."""
-    try:
-        with zipfile.ZipFile(path) as whole, zipfile.ZipFile(kept := io.BytesIO(), "w") as part:
-            texts = [e for e in whole.infolist() if e.filename.lower().endswith((".csv", ".json"))]
-            if sum(entry.file_size for entry in texts) > MAX_UPLOAD_BYTES:
-                raise ValueError(_TOO_LARGE)
-            contents = {entry.filename: whole.read(entry) for entry in texts}
-            # The daemon knows a recording by its bytes, so they must not hold the present time.
-            for name, content in contents.items():
-                part.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
-        raise ValueError("That zip is damaged, or has a password") from None
+    with path.open("rb") as file, _refusing_a_damaged_zip(), zipfile.ZipFile(file) as whole:
+        texts = [e for e in whole.infolist() if e.filename.lower().endswith((".csv", ".json"))]
+        fits, contents = sum(entry.file_size for entry in texts) <= MAX_UPLOAD_BYTES, {}
+        for entry in texts if fits else ():
+            with whole.open(entry) as text:  # with no size, it would unpack more than is stated
+                contents[entry.filename] = text.read(entry.file_size)
+    if not fits:
+        raise ValueError(_TOO_LARGE)
+    with zipfile.ZipFile(kept := io.BytesIO(), "w") as part:
+        # The daemon knows a recording by its bytes, so they must not hold the present time.
+        for name, content in contents.items():
+            part.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
     return kept.getvalue()
+
+
+@contextlib.contextmanager
+def _refusing_a_damaged_zip() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_DAMAGE:
+        raise ValueError("That zip is damaged, or has a password") from None
 
 
 def read_csv(path: str, wanted: Sequence[str]) -> tuple[Table, Table | None, list[str], Table]:

@@ -13,6 +13,8 @@ _package = sys.modules["bridge_alone"] = types.ModuleType("bridge_alone")
 _package.__path__ = [str(ROOT / "blender_bridge")]
 link = importlib.import_module("bridge_alone.live.link")
 peaks = importlib.import_module("bridge_alone.live.peaks")
+gltf_json = importlib.import_module("bridge_alone.live.gltf_json")
+stored_json = importlib.import_module("bridge_alone.live.stored_json")
 vrm = importlib.import_module("bridge_alone.live.vrm")
 address = importlib.import_module("bridge_alone.ui.address")
 tables = importlib.import_module("bridge_alone.timeline.tables")

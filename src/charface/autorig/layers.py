@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from charface.errors import CharfaceError
 from charface.formats.npz import read_arrays
+from charface.formats.weights import are_weights
 
 Tensor = Any  # NumPy's array here, and PyTorch's tensor in training
 Weights = dict[str, Any]  # a layer's array by its name, or the weights of a submodule
@@ -34,13 +35,21 @@ class Layers:
 
     def linear(self, name: str, x: Tensor, width: int, gain: float = 1.0) -> Tensor:
         """Apply the linear layer `name` to the last axis. `gain` scales its initial weights."""
-        result = x.reshape(-1, x.shape[-1]) @ self.weights[name].T
-        result += self.weights[name + "_bias"]
+        result = x.reshape(-1, x.shape[-1]) @ self._stored(name, (width, x.shape[-1])).T
+        result += self._stored(name + "_bias", (width,))
         return result.reshape(*x.shape[:-1], width)
 
     def frequencies(self, count: int, per_head: int) -> Tensor:
         """Return the rotary embedding's wave vectors, (3, count)."""
-        return self.weights["frequencies"]
+        return self._stored("frequencies", (3, count))
+
+    def _stored(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        if getattr(self.weights.get(name), "shape", None) != shape:
+            raise CharfaceError(
+                f"These weights are another network's: they have no {name!r} of the shape {shape}. "
+                "Use the files that `body train` wrote, under the names that it gave them."
+            )
+        return self.weights[name]
 
     def float32(self, x: Tensor) -> Tensor:
         """Cast `x` to single precision, where mixed-precision training would have half."""
@@ -111,9 +120,10 @@ def flatten_weights(weights: Weights, prefix: str = "") -> dict[str, Tensor]:
 def load_layers(path: Path) -> Layers:
     """Read a weights file that `body train` wrote, as float32."""
     arrays = read_arrays(path)
-    has_numbers = all(array.dtype.kind in "fiu" for array in arrays.values())
-    if not (has_numbers and np.array_equal(arrays.pop("version", 0), VERSION)):
+    if not np.array_equal(arrays.pop("version", 0), VERSION):
         raise CharfaceError(f"{path} is not a network of version {VERSION} from `body train`.")
+    if not all(map(are_weights, arrays.values())):
+        raise CharfaceError(f"{path} has weights that are not finite numbers. Train it again.")
     with np.errstate(invalid="ignore"):  # signalling NaNs
         halves = np.arange(2**16, dtype="u2").view("f2").astype("f4")  # faster than NumPy's cast
     weights: Weights = {}

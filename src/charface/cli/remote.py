@@ -134,6 +134,6 @@ def _parse_change(change: str) -> Document:
     for spelling in (value.lower(), json.dumps(value, ensure_ascii=False)) if equals else ():
         try:
             return tomllib.loads(f"{key} = {spelling}")
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             continue
     raise CharfaceError(f"{change!r} is not KEY=VALUE, such as gains.jaw=1.2")

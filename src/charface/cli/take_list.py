@@ -193,4 +193,7 @@ def _in_brief(entry: TakeEntry) -> tuple[str, str]:
 
 
 def _date(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
+    try:
+        return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
+    except (OverflowError, OSError, ValueError):  # on Windows, any time before 1970
+        return "an unknown date"

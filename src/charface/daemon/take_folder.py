@@ -24,6 +24,7 @@ from charface.recording.take_index import (
 )
 from charface.recording.take_moves import DeletedTake, deleted_takes, restore_take
 from charface.util import processes
+from charface.util.documents import Document
 from charface.util.paths import nearest_existing
 from charface.util.rescue import rescue_folder
 from charface.wire.ops import (
@@ -176,10 +177,10 @@ def bake_upload(name: str, content: bytearray, job: BakeJob) -> bytes:
 def bake(path: Path, job: BakeJob) -> bytes:
     """Bake a take, one at a time, and return the packed reply."""
     with _one_bake_at_a_time:
-        return _process("offline.bake", path, job)
+        return _process("offline.bake", path, dict(job))
 
 
-def _process(module: str, path: Path, job: BakeJob | str) -> bytes:
+def _process(module: str, path: Path, job: Document | str) -> bytes:
     """Process a take in a child of low priority, and give its whole reply, packed."""
     reply = processes.run_at_low_priority(module, msgpack.packb([str(path), job]))
     if reply is None:

@@ -49,14 +49,15 @@ def _installed() -> list[str]:
         (home, "Applications/Blender*.app/Contents/MacOS/Blender"),
         ("/snap/bin", "blender"),
     ]
-    for library in _steam_libraries(home):
-        places += [(library, f"steamapps/common/Blender/{name}") for name in _IN_STEAM]
 
     def version(program: Path) -> tuple[float, ...]:
         found = re.search(r"Blender ?(\d+)\.(\d+)", str(program))
         return tuple(map(int, found.groups())) if found else (math.inf,)
 
     programs = [each for folder, pattern in places for each in Path(folder).glob(pattern)]
+    for library in _steam_libraries(home):  # its drive may be locked, or gone
+        in_steam = (library / "steamapps/common/Blender" / name for name in _IN_STEAM)
+        programs += filter(paths.names_a_file, in_steam)
     programs.sort(key=version, reverse=True)
     for flatpaks in (home / ".local/share/flatpak", Path("/var/lib/flatpak")):
         programs += flatpaks.glob(f"exports/bin/{_FLATPAK}")  # last, as they are sandboxed

@@ -13,7 +13,7 @@ from charface.util.text import decode_text
 
 Material = dict[str, str]  # the rest of each line, by its keyword in lower case
 _LARGEST = 10_000_000  # bytes
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
 _OPTION = re.compile(
     rf"-(s|o|t|mm)((?:\s+{_NUMBER}(?=\s)){{1,3}})\s+"
     r"|-(blendu|blendv|bm|boost|cc|clamp|colorspace|imfchan|texres|type)\s+(\S+)\s+",
@@ -98,7 +98,9 @@ class Library:
             return None
         rest, options = material[keyword], {}
         while option := _OPTION.match(rest):
-            options[(option[1] or option[3]).lower()] = (option[2] or option[4]).strip()
+            options[(option[1] or option[3]).lower()] = (
+                (option[2] or option[4]).strip().replace(",", ".")
+            )
             rest = rest[option.end() :]
         # Besides a comment, some programs put the options after the name.
         for written in (rest, re.split(r"\s+(?:#|-[a-z]+\s)", rest)[0]):
@@ -114,7 +116,7 @@ class Library:
             # Blender reads only the usual spelling: Kd, map_Kd, map_Bump, but d and map_d.
             spelled = re.sub(r"(^|_)([knpt][a-z]$|(?<=_)bump)", lambda m: m[0].title(), keyword)
             if not is_texture(keyword):
-                lines.append(f"{spelled} {rest}")
+                lines.append(f"{spelled} {rest.replace(',', '.')}")
             elif texture := self.texture(name, keyword):
                 options = "".join(f"-{key} {value} " for key, value in texture.options.items())
                 lines.append(f"{spelled} {options}{texture.file.absolute().as_posix()}")

@@ -1,6 +1,7 @@
 """Reads the plain arrays of an .npz file. Pickled ones are passed over, and never run."""
 
 import contextlib
+import lzma
 import math
 import os
 import zipfile
@@ -17,7 +18,18 @@ from charface.errors import CharfaceError
 from charface.geometry.arrays import Float64Array
 
 LARGEST = 2**30  # bytes, unpacked
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError, TokenError, OSError)
+# What `zipfile` raises for a damaged file.
+ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    OSError,
+    ValueError,
+    OverflowError,
+)
+_DAMAGE = (*ZIP_DAMAGE, MemoryError, TokenError, SyntaxError)
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
@@ -55,7 +67,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive
-        except (*_DAMAGE, ValueError, SyntaxError) as error:
+        except _DAMAGE as error:
             raise CharfaceError(f"{path} is damaged, or is not an .npz file ({error}).") from None
 
 
@@ -82,7 +94,7 @@ def read_array(path: Path) -> NDArray[Any]:
             _checked_shape(file, os.fstat(file.fileno()).st_size)
             file.seek(0)
             return np.lib.format.read_array(file, allow_pickle=False)
-        except (*_DAMAGE, ValueError, SyntaxError) as error:
+        except _DAMAGE as error:
             raise CharfaceError(f"{path} is damaged, or is not a plain array ({error}).") from None
 
 

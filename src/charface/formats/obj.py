@@ -240,6 +240,8 @@ def plain_copy(obj: Obj, folder: Path) -> tuple[Path, list[str]]:
     (folder / "materials.mtl").write_text("".join(map(library.plain_text, names)), "utf-8")
     text = re.sub(r"(?m)^[ \t]*mtllib\b.*", "", obj.text())
     text = re.sub(r"(?m)^[ \t]*usemtl\b.*", lambda line: " ".join(line[0].split()), text)
+    if "," in text:  # Blender would stop reading a number at a decimal comma
+        text = re.sub(r"(?m)^[ \t]*v[tn]?[ \t].*", lambda line: line[0].replace(",", "."), text)
     copy = folder / f"{obj.path.stem}.obj"
     copy.write_text(f"mtllib materials.mtl\n{text}\n", "utf-8")
     return copy, library.warnings

@@ -5,9 +5,6 @@ sound's end. Offline, a second pass runs backward over its hidden states, and so
 """
 
 import functools
-import hashlib
-import io
-import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +13,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from charface.audio.blocks import RATE
-from charface.errors import CharfaceError
+from charface.formats.weights import Arrays, load_weights
 from charface.geometry.arrays import Float32Array
 from charface.geometry.falloff import smoothstep
 from charface.lipsync import features
-from charface.lipsync.articulation import ROW_RATE, Articulation
-from charface.util.documents import require_version
+from charface.lipsync.articulation import FIELDS, ROW_RATE, Articulation
 
 SHIPPED = Path(__file__).with_name("trained") / "weights.npz"
 WEIGHTS_VERSION = 1
@@ -153,13 +149,17 @@ def _articulation(outputs: Float32Array, first: int) -> Articulation:
 
 def load_network(path: Path) -> LipSyncNetwork:
     """Load a weights file. Raises `CharfaceError` if it is damaged or of another version."""
-    try:
-        content = path.read_bytes()
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            require_version({"version": int(stored["version"])}, WEIGHTS_VERSION, path)
-            return LipSyncNetwork(dict(stored), hashlib.sha256(content).hexdigest())
-    except (OSError, KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
-        raise CharfaceError(f"{path} is missing or damaged. Install charface again.") from None
+    return load_weights(
+        path, WEIGHTS_VERSION, _tried_network, "is missing or damaged. Install charface again."
+    )
+
+
+def _tried_network(arrays: Arrays, sha256: str) -> LipSyncNetwork:
+    network, silence = LipSyncNetwork(arrays, sha256), np.zeros(2 * ROW_SAMPLES, "f4")
+    for rows in network.offline(silence), network.step(network.start(), silence)[0]:
+        if rows.values.shape[1] != len(FIELDS):
+            raise ValueError("it has other outputs")
+    return network
 
 
 @functools.cache

@@ -38,7 +38,7 @@ from charface.render.figure import Figure
 from charface.render.head import HeadMesh
 from charface.targets.character import standard_mapping
 from charface.targets.mapping import Mapping
-from charface.util.documents import Document
+from charface.util.documents import Document, Model, validate
 from charface.wire.connection import Connection, NoAnswer, NoDaemon
 
 # Requests that go straight to the daemon, and the seconds that each may take.
@@ -51,6 +51,13 @@ _CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; media-src blob:; frame-ancestors 'none'"
 )
 _BYTES = "application/octet-stream"
+
+
+class _CalibrationRequest(Model, extra="ignore"):
+    performer: str = ""
+    neutral_only: bool = False
+    pace: float = 4  # seconds for each pose
+    tab: str = ""
 
 
 class Monitor:
@@ -180,7 +187,7 @@ class Monitor:
     def command(self, op: str) -> Document | Response:
         """Forward a request to the daemon, or run one of the monitor's own commands."""
         given = request.get_json()
-        if not isinstance(given, dict) or given.keys() & {"op", "wait", "v"}:
+        if not isinstance(given, dict) or given.keys() & {"self", "op", "wait", "v"}:
             abort(400)
         if op in _FORWARDED:
             return reply_in_page_words(self._daemon.request(op, wait=_FORWARDED[op], **given))
@@ -209,9 +216,11 @@ class Monitor:
 
     def _calibrate(self, given: Document) -> None:
         self._end_calibration(given)
-        pace = min(max(float(given.get("pace", 4)), 0.5), 10)
-        arguments = given.get("performer", ""), bool(given.get("neutral_only")), pace
-        self._calibration = CalibrationSession(self._daemon, *arguments, str(given.get("tab", "")))
+        asked = validate(_CalibrationRequest, given, "The calibration")
+        pace = min(max(asked.pace, 0.5), 10)
+        self._calibration = CalibrationSession(
+            self._daemon, asked.performer, asked.neutral_only, pace, asked.tab
+        )
 
     def _end_calibration(self, _: Document) -> None:
         if calibration := self._calibration:
@@ -301,6 +310,8 @@ def create_app(monitor: Monitor, port: int) -> Flask:
     def explain(error: Exception) -> HTTPException | tuple[Document, int]:
         if isinstance(error, HTTPException):
             return error
+        if isinstance(error, RecursionError):  # Flask refuses any other bad JSON itself
+            return {"error": "That request is nested too deeply."}, 400
         if isinstance(error, NoDaemon | NoAnswer):  # the page may ask again
             return {"error": in_page_words(str(error))}, 503
         if isinstance(error, CharfaceError):

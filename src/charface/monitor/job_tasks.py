@@ -15,7 +15,7 @@ from charface.formats.gltf import reading
 from charface.monitor.job_messages import Bake, Export, ReadMesh, Report, Rig, Task
 from charface.monitor.takes import one_performer
 from charface.offline.bake import bake
-from charface.offline.bake_job import BakeJob
+from charface.offline.bake_job import BakeChoices, BakeJob
 from charface.offline.options import WITHOUT_LIP_SYNC, ProcessOptions
 from charface.offline.process import process
 from charface.outputs import bvh
@@ -86,28 +86,11 @@ def _write_bake(task: Bake, folder: Path, progress: Progress) -> Report:
     path, output = folder / task.recording, folder / task.output
     options = ProcessOptions.from_files(None, settings=_daemon_settings(task.settings))
     to_play = output.suffix != ".csv"
-    job = BakeJob(
-        kind="bake",
-        take=str(path),
-        recipe=options.present.to_document(),
-        retune=False,
-        webcam=options.webcam.model_dump(),
-        dna=options.dna,
-        smoothing="offline",
-        fps=task.fps,
-        input_fps=None,
-        pre_roll=False,
-        start=0,
-        end=None,
-        since_record=False,
-        sound=to_play,
-        lip_sync={},
-        sound_only=False,
-        body=None,
-        skeletons=to_play,
-        mappings=[task.mapping] if task.mapping else [],
-        characters=None,
+    mappings = [task.mapping] if task.mapping else []
+    choices = BakeChoices(
+        take=str(path), fps=task.fps, sound=to_play, skeletons=to_play, mappings=mappings
     )
+    job = BakeJob.of(choices, options.present, options.webcam, options.dna)
     reply = bake(path, job, follow)
     if to_play:
         output.write_bytes(msgpack.packb(reply, unicode_errors="replace"))

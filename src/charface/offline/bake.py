@@ -155,26 +155,26 @@ def bake(path: Path, job: BakeJob, opened: Callable[[Recording], None] | None = 
     `opened` is given the recording before it is read, so that its progress can be shown.
     """
     options = ProcessOptions(
-        present=Recipe.from_document(job["recipe"]),
-        replace=job["retune"],
-        webcam=WebcamSettings(**job["webcam"]),
-        dna=job["dna"],
-        smoothing=job["smoothing"],
-        fps=job["fps"],
-        input_fps=job["input_fps"],
-        pre_roll=job["pre_roll"],
-        start=job["start"],
-        end=job["end"],
-        since_record=job["since_record"],
-        lip_sync=job["lip_sync"],
-        sound_only=job["sound_only"],
-        body=job["body"],
+        present=Recipe.from_document(job.recipe),
+        replace=job.retune,
+        webcam=WebcamSettings(**job.webcam),
+        dna=job.dna,
+        smoothing=job.smoothing,
+        fps=job.fps,
+        input_fps=job.input_fps,
+        pre_roll=job.pre_roll,
+        start=job.start,
+        end=job.end,
+        since_record=job.since_record,
+        lip_sync=job.lip_sync,
+        sound_only=job.sound_only,
+        body=job.body,
     )
     recording = options.open(path)
     if opened:
         opened(recording)
-    mappings = [parse_mapping(text, "A mapping") for text in job["mappings"]]
-    characters = descriptions(job["characters"])
+    mappings = [parse_mapping(text, "A mapping") for text in job.mappings]
+    characters = descriptions(job.characters)
     bakers: dict[PerformerTrack, _TrackBaker] = {}
     frames = 0
     for track, curves in process(recording, options, everyone=True):
@@ -184,25 +184,25 @@ def bake(path: Path, job: BakeJob, opened: Callable[[Recording], None] | None = 
             most = MAX_FRAMES // size if characters else MAX_FRAMES
             raise CharfaceError(f"The take has over {most:,} frames, the limit for a bake")
         if track not in bakers:
-            bakers[track] = _TrackBaker(track, mappings, characters, job["skeletons"])
+            bakers[track] = _TrackBaker(track, mappings, characters, job.skeletons)
         bakers[track].add(curves)
     if any(baker.is_body_cut for baker in bakers.values()):
         recording.warnings.append(f"its body is left out after about {_MAX_SKELETONS:,} frames")
     tracks = sorted(bakers, key=lambda track: track.offset)
     start = tracks[0].offset if options.since_record else 0.0  # a patch is placed by its client
-    performers = [bakers[track].result(start, job["fps"]) for track in tracks]
+    performers = [bakers[track].result(start, job.fps) for track in tracks]
     seconds = max(track.offset - start + track.length for track in tracks)
-    sound = _wav(recording, tracks[0], start - tracks[0].offset, seconds) if job["sound"] else None
+    sound = _wav(recording, tracks[0], start - tracks[0].offset, seconds) if job.sound else None
     return BakeReply(
         id=identify(path).id,
-        fps=job["fps"],
+        fps=job.fps,
         warnings=recording.warnings,
         performers=performers,
         sound=sound,
     )
 
 
-def descriptions(packed: bytearray | None) -> list[Description]:
+def descriptions(packed: bytes | None) -> list[Description]:
     """Read and validate a job's `characters`."""
     if packed is None:
         return []
@@ -227,12 +227,12 @@ def _wav(recording: Recording, track: PerformerTrack, skip: float, seconds: floa
 
 def main() -> None:
     """Read one job from standard input, and write its reply to standard output."""
-    job: BakeJob
-    path, job = msgpack.unpackb(sys.stdin.buffer.read())
+    path, fields = msgpack.unpackb(sys.stdin.buffer.read())
+    job = BakeJob.model_validate(fields)
     try:
         reply = success(bake(Path(path), job))
     except (CharfaceError, OSError) as error:
-        reply = refusal(str(error).replace(path, job["take"]))
+        reply = refusal(str(error).replace(path, job.take))
     # The daemon may have stopped meanwhile.
     with contextlib.suppress(OSError), sys.stdout.buffer as pipe:
         pipe.write(msgpack.packb(reply, unicode_errors="replace"))

@@ -25,7 +25,7 @@ def parse_fps(text: str) -> float:
     if not 1 <= fps <= 1000:
         raise CharfaceError(f"The frame rate must be a number from 1 to 1000, not {text!r:.40}")
     ntsc = round(fps * 1.001) / 1.001
-    return ntsc if fps > 20 and abs(fps - ntsc) < 0.005 else fps
+    return ntsc if 20 < fps < 500 and abs(fps - ntsc) < 0.005 else fps
 
 
 def resample(curves: Curves, fps: float, frames: range) -> Curves:

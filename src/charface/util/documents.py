@@ -25,7 +25,16 @@ from charface.util.text import decode_text
 MAX_BYTES = 1_000_000
 
 _PATH_HINT = "Write a Windows path in single quotes: 'D:\\takes'."
+_NO_BREAK_HINT = "It has a no-break space: type the line's spaces again."
+_JSON_HINTS = [  # by the text from the fault on
+    ("\xa0", _NO_BREAK_HINT),
+    ("['\u2018\u2019\u201c\u201d]", "Use straight double quotes."),
+    (r",?\s*[]}]", "Put a value after each colon, and no comma after the last item."),
+    ("/[/*]|#", "JSON has no comments."),
+    (r"\\", "Write a Windows path with forward slashes."),
+]
 _TOML_HINTS = [
+    ("\xa0", _NO_BREAK_HINT),
     (r"\\", _PATH_HINT),
     ("[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
     (r"^\[", "Each [section] may appear once."),
@@ -70,7 +79,7 @@ def read_toml(path: Path) -> Document:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         location = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(location[1]) - 1 if location else -1].strip()
+        line = text.split("\n")[int(location[1]) - 1 if location else -1].strip(" \t\r")
         hint = next((hint for sign, hint in _TOML_HINTS if re.search(sign, line)), "")
         raise CharfaceError(f"{path} is not valid TOML: {error}: {line:.80}  {hint}") from None
 
@@ -84,7 +93,10 @@ def parse_json(text: str, path: object) -> Document:
     """Parse one JSON object with no repeated keys. `path` names it in errors."""
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
-    except (json.JSONDecodeError, RecursionError) as error:
+    except json.JSONDecodeError as error:
+        hints = (f"  {hint}" for sign, hint in _JSON_HINTS if re.match(sign, text[error.pos :]))
+        raise CharfaceError(f"{path} is not valid JSON: {error}{next(hints, '')}") from None
+    except RecursionError as error:
         raise CharfaceError(f"{path} is not valid JSON: {error}") from None
     except ValueError as error:
         raise CharfaceError(f"{path}: {error}") from None

@@ -27,6 +27,7 @@ from charface.util import processes
 
 Message = tuple[Any, ...] | BaseModel
 Send = Callable[[Message], None]
+_MOST_ITEMS = 2**20  # of a list in a message: room is set aside for as many as it states
 
 
 class WorkerSpec(NamedTuple):
@@ -61,8 +62,16 @@ def _adapters(types: tuple[type[Message], ...]) -> dict[str, TypeAdapter[Message
 
 def _read_messages(pipe: object, types: tuple[type[Message], ...]) -> Iterator[Message]:
     adapters = _adapters(types)
-    for name, fields in msgpack.Unpacker(pipe):
-        yield adapters[name].validate_python(fields)
+    try:
+        for name, fields in msgpack.Unpacker(
+            pipe, max_array_len=_MOST_ITEMS, max_map_len=_MOST_ITEMS
+        ):
+            yield adapters[name].validate_python(fields)
+    except (ValueError, TypeError, KeyError, msgpack.UnpackException) as error:
+        raise CharfaceError(
+            f"A process of charface sent a message that cannot be read ({error!r:.100}). If "
+            "charface was updated while it ran, start it again."
+        ) from None
 
 
 def connect_to_parent(spec: WorkerSpec) -> tuple[Iterator[Message], Send]:

@@ -73,7 +73,12 @@ class Connection:
 
     def request(self, op: str, wait: float = 0.0, **arguments: object) -> dict[str, Any]:
         """Send a request whose op is known only at run time, and return its reply."""
-        request = msgpack.packb({"v": VERSION, "op": op, **arguments})
+        try:
+            request = msgpack.packb({"v": VERSION, "op": op, **arguments})
+        except OverflowError:
+            raise CharfaceError("That request has a number that is too large") from None
+        except ValueError as error:  # text that is not Unicode, or lists nested too deeply
+            raise CharfaceError(f"That request cannot be sent: {error}") from None
         if len(request) > MAX_REQUEST_BYTES:
             raise CharfaceError("That request is over the limit of 256 kB")
         try:

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import Field
 
 from charface.daemon import take_folder
 from charface.daemon.recorder import Recorder
@@ -13,13 +10,10 @@ from charface.daemon.rpc import Arguments, DeferredReply, in_background
 from charface.daemon.uploads import Uploads
 from charface.engine.engine import Engine
 from charface.engine.events import SECOND
-from charface.face.tuning import BodyMode
-from charface.offline.bake_job import BakeJob
-from charface.offline.options import SmoothingMode
+from charface.offline.bake_job import BakeChoices, BakeJob
 from charface.recording import take_moves
 from charface.recording.marks import MarkChange
 from charface.settings import Settings
-from charface.util.documents import Document
 from charface.wire import ops
 
 
@@ -53,26 +47,11 @@ class RestoreArguments(Arguments):
     key: str | None = None
 
 
-class BakeArguments(Arguments):
-    """The arguments of `bake`. Times are in seconds."""
+class BakeArguments(Arguments, BakeChoices):
+    """The arguments of `bake`."""
 
-    take: str = ""
     id: str | None = None
-    fps: Annotated[float, Field(ge=1, le=1000)] = 24
-    smoothing: SmoothingMode = "offline"
-    pre_roll: bool = False
-    retune: bool = False
-    input_fps: Annotated[float, Field(ge=1, le=1000)] | None = None
-    start: float = 0
-    end: float | None = None
-    since_record: bool = False
-    sound: bool = False
-    lip_sync: Document = Field(default_factory=dict)
-    sound_only: bool = False
-    body: BodyMode | None = None
-    skeletons: bool = False
     upload: str | None = None
-    mappings: list[str] = Field(default_factory=list, max_length=64)
     characters: str | None = None  # an upload: a msgpack list of descriptions
 
 
@@ -158,28 +137,7 @@ class TakeHandlers:
         characters = self.uploads.take(given.characters) if given.characters else None
 
         def bake() -> bytes:
-            job = BakeJob(
-                kind="bake",
-                take=given.take,
-                recipe=recipe.to_document(),
-                retune=given.retune,
-                webcam=self.settings.webcam.model_dump(),
-                dna=self.settings.dna,
-                smoothing=given.smoothing,
-                fps=given.fps,
-                input_fps=given.input_fps,
-                pre_roll=given.pre_roll,
-                start=given.start,
-                end=given.end,
-                since_record=given.since_record,
-                sound=given.sound,
-                lip_sync=given.lip_sync,
-                sound_only=given.sound_only,
-                body=given.body,
-                skeletons=given.skeletons,
-                mappings=given.mappings,
-                characters=characters,
-            )
+            job = BakeJob.of(given, recipe, self.settings.webcam, self.settings.dna, characters)
             if content is not None:
                 return take_folder.bake_upload(given.take, content, job)
             return take_folder.bake(self._find(given), job)

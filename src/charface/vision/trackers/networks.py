@@ -12,6 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from charface.errors import CharfaceError
 from charface.face.landmark_indices import OUTER_EYE_CORNERS
+from charface.formats.npz import ZIP_DAMAGE
 from charface.geometry.arrays import Float32Array, Pixels
 from charface.vision.landmarks import SCORE_NAMES
 
@@ -101,11 +102,12 @@ class LandmarkPrediction(NamedTuple):
 @functools.cache
 def model_part(model: str, name: str) -> bytes:
     """Read one file out of a `face_landmarker.task`, once."""
-    try:
-        with zipfile.ZipFile(Path(model)) as archive, archive.open(name) as file:
-            return file.read(_MAX_BYTES)
-    except (zipfile.BadZipFile, KeyError):
-        raise CharfaceError(f"{model} is not a face_landmarker.task") from None
+    with Path(model).open("rb") as whole:
+        try:
+            with zipfile.ZipFile(whole) as archive, archive.open(name) as file:
+                return file.read(_MAX_BYTES)
+        except (*ZIP_DAMAGE, KeyError):
+            raise CharfaceError(f"{model} is not a face_landmarker.task, or is damaged") from None
 
 
 class _LiteRtModel:

@@ -5,19 +5,16 @@ face's and then the lower's, and last the direction of the camera.
 """
 
 import functools
-import hashlib
-import io
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from charface.errors import CharfaceError
 from charface.face.channels import CHANNEL_INDEX, WEIGHTS, opposite
+from charface.formats.weights import Arrays, load_weights
 from charface.geometry.align import align
 from charface.geometry.arrays import Float32Array, Float64Array
-from charface.util.documents import require_version
+from charface.vision.estimators.learned.refinement import Refiner
 
 SHIPPED = Path(__file__).with_name("weights.npz")
 FIRST = Path(__file__).with_name("first_weights.npz")  # for the takes that were shot with them
@@ -28,6 +25,7 @@ UPPER, LOWER, VIEW = slice(0, 56), slice(56, 128), slice(128, 130)
 MIRRORED = np.array([CHANNEL_INDEX[opposite(name)] for name in WEIGHTS])
 # The neutral face's leading PCA components. Later ones encode identity, and overfit.
 _LEADING_COMPONENTS = np.r_[0:24, 56:80, 128:130]
+_SHAPES = {"template": (478, 3), "stability": (478,), "basis": (3 * 478, 128), "signs": (130,)}
 
 
 class FaceNetwork:
@@ -99,13 +97,22 @@ def predictor_inputs(xp: Any, features: Any, scores: Any) -> Any:
 
 def load_network(path: Path) -> FaceNetwork:
     """Load a weights file. Raises `CharfaceError` if it is damaged or of another version."""
-    content = path.read_bytes()
-    try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            require_version({"version": int(stored["version"])}, WEIGHTS_VERSION, path)
-            return FaceNetwork(dict(stored), hashlib.sha256(content).hexdigest())
-    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
-        raise CharfaceError(f"{path} is damaged, or not the learned estimator's weights") from None
+    fault = "is missing, damaged, or not the learned estimator's weights"
+    return load_weights(path, WEIGHTS_VERSION, _tried_network, fault)
+
+
+def _tried_network(arrays: Arrays, sha256: str) -> FaceNetwork:
+    if any(arrays[name].shape != shape for name, shape in _SHAPES.items()):
+        raise ValueError("it is for other landmarks or features")
+    network = FaceNetwork(arrays, sha256)
+    features, scores = network.features(arrays["template"]), np.zeros(len(WEIGHTS) - 1, "f4")
+    weights = network.regress_expression(
+        features, scores, network.predict_neutral(features, scores)[1]
+    )
+    if arrays["version"] > 1:
+        network.regress_expression(features, network.approximate_scores(features), features)
+        Refiner(arrays).refine(weights, features @ network.identity @ network.identity.T, 0.0)
+    return network
 
 
 @functools.cache
