@@ -18,7 +18,7 @@ from tests.support.full_performance import (
     write_performance,
 )
 from tests.support.full_studio import killed_with_everything
-from tests.support.fuzz_targets import TARGETS
+from tests.support.fuzz_targets import COUNTS
 
 
 @pytest.fixture
@@ -127,13 +127,14 @@ def test_a_narrow_link_drops_frames_instead_of_queueing_them():
     assert min(age for at, age in narrow if at > 6) < 1.5  # a queue would be 4 s long by then
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_fuzzing(target):
-    count = TARGETS[target][1] // 50
-    command = [sys.executable, "-m", "tests.support.fuzzing", target, str(count)]
+@pytest.mark.parametrize("subject", COUNTS)
+def test_fuzzing(subject):
+    command = [sys.executable, "-m", "tests.support.fuzzing", subject, "0.02"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    counts = json.loads(result.stdout)
-    assert counts["faults"] == 0, result.stderr
-    # A target that refused everything would have tried nothing but its first check.
-    assert counts["refused"] < 0.99 * count
+    reports = list(map(json.loads, result.stdout.splitlines()))
+    assert [each["target"] for each in reports] == list(COUNTS[subject])
+    for counts in reports:
+        assert counts["faults"] == 0, result.stderr
+        # A target that refused everything would have tried nothing but its first check.
+        assert counts["refused"] < 0.99 * counts["inputs"], counts

@@ -1,14 +1,17 @@
 """Seeded fuzzing of every parser. Each target may refuse its input, and nothing else.
 
-    python -m tests.support.fuzzing TARGET COUNT [SEED]
+    python -m tests.support.fuzzing NAME FRACTION [SEED]
 
+NAME is a target, or a module of them. Each gets that FRACTION of its count in `fuzz_targets`.
 It runs under a cap on memory, and on the time for each input. Linux only.
 """
 
 import contextlib
 import copy
 import faulthandler
+import io
 import json
+import logging
 import math
 import os
 import random
@@ -22,7 +25,10 @@ import warnings
 from pathlib import Path
 
 import msgpack
+import numpy as np
 import tomli_w
+
+from tests.support.fuzz_targets import COUNTS, TARGETS, load_target
 
 MEMORY, SECONDS = 3 * 2**30, 20
 _BYTES = [
@@ -36,6 +42,7 @@ _BYTES = [
     b"\x7f\xc0",
 ]
 _BYTES += [b'"', b"\n", b",", b";", b"-", b"1e999", b"nan", b"[" * 50, b"9" * 30, b"\xef\xbb\xbf"]
+_BYTES += [b"[" * 3000, b"9" * 5000]  # past Python's limits on recursion and on digits
 _VALUES = [None, True, 0, -1, 1, 2**31, 2**63 - 1, -(2**63), 0.5, 1e-320, 1e308, math.nan, math.inf]
 _VALUES += [
     "",
@@ -103,6 +110,22 @@ def mangled(document, rng, pack=msgpack.packb):
     return mangle_bytes(pack(document), rng)
 
 
+def mangle_arrays(arrays, rng):
+    """Well-formed, with one array dropped, or of another shape, type or range."""
+    key = rng.choice(list(arrays))
+    array, others = np.asarray(arrays[key]), {k: v for k, v in arrays.items() if k != key}
+    spoiled = array.astype(float)
+    spoiled.flat[rng.randrange(array.size)] = rng.choice((np.nan, np.inf, -1, 1e30))
+    odd = [spoiled, array * 0, array.ravel(), array.T, array[None], array.ravel()[:0], "x", 7]
+    odd += [np.atleast_1d(array)[:1], array.astype(rng.choice(("U3", "?", "i1", "c8", "f2")))]
+    return others | {key: rng.choice(odd)} if rng.random() < 0.9 else others
+
+
+def npz_bytes(arrays, save=np.savez):
+    save(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
 def as_json(document):
     return json.dumps(document).encode()
 
@@ -116,6 +139,20 @@ def written(path, content):
     return path
 
 
+@contextlib.contextmanager
+def logged_errors_raised():
+    """The daemon and the page's server would log an unexpected error, and go on."""
+
+    class Raising(logging.Handler):
+        def emit(self, record):
+            if record.exc_info:
+                raise record.exc_info[1]
+
+    logging.getLogger("charface").addHandler(handler := Raising())
+    yield
+    logging.getLogger("charface").removeHandler(handler)
+
+
 def _too_slow(*_):
     raise KeyboardInterrupt(f"over {SECONDS} s")
 
@@ -123,7 +160,6 @@ def _too_slow(*_):
 def fuzz(target, count, seed):
     """Prints each kind of fault once, and last the counts."""
     from charface.errors import CharfaceError
-    from tests.support.fuzz_targets import TARGETS
 
     faulthandler.enable()  # so that a crash in a library says where it was
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
@@ -136,9 +172,10 @@ def fuzz(target, count, seed):
         contextlib.ExitStack() as opened,
     ):
         os.environ["CHARFACE_HOME"] = folder
-        attempt = TARGETS[target][0](Path(folder))
+        attempt = load_target(target)(Path(folder))
         if isinstance(attempt, contextlib.AbstractContextManager):
             attempt = opened.enter_context(attempt)
+        began = time.process_time()
         for number in range(count):
             start = time.perf_counter()
             signal.alarm(SECONDS)
@@ -153,11 +190,12 @@ def fuzz(target, count, seed):
                     print(f"{target}, input {number}:", traceback.format_exc(-4), file=sys.stderr)
             slowest = max(slowest, time.perf_counter() - start)
         signal.alarm(0)
+        seconds = time.process_time() - began
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    print(
-        json.dumps({"faults": len(faults), "refused": refused, "slowest": slowest, "MB": megabytes})
-    )
+    counts = {"target": target, "inputs": count, "faults": len(faults), "refused": refused}
+    print(json.dumps(counts | {"seconds": seconds, "slowest": slowest, "MB": megabytes}))
 
 
 if __name__ == "__main__":
-    fuzz(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
+    for name in COUNTS.get(sys.argv[1], [sys.argv[1]]):
+        fuzz(name, round(TARGETS[name] * float(sys.argv[2])), sys.argv[3:])

@@ -1,4 +1,4 @@
-"""The fuzzer's targets that read characters and motions. `fuzz_targets` lists them all."""
+"""Targets for the readers of characters and motions."""
 
 import base64
 import contextlib
@@ -6,11 +6,12 @@ import json
 import struct
 
 import DracoPy
+import meshopt
 import numpy as np
 import trimesh
 from PIL import Image
 
-from charface.autorig import jobs, layers
+from charface.autorig import jobs
 from charface.autorig.face.markers import read_markers
 from charface.autorig.options import JobOptions
 from charface.autorig.preprocess import WeldedMesh
@@ -30,7 +31,14 @@ from tests.support import (
     bridge_parts,
     dolls,
 )
-from tests.support.fuzzing import as_json, mangle_bytes, mangle_document, mangled, written
+from tests.support.fuzzing import (
+    as_json,
+    mangle_arrays,
+    mangle_bytes,
+    mangle_document,
+    mangled,
+    written,
+)
 
 
 def _rig_and_save(path):
@@ -213,19 +221,8 @@ def compressed(folder):
     return attempt
 
 
-def _mangle_arrays(arrays, rng):
-    """Well-formed, with one array dropped, or of another shape, type or range."""
-    key = rng.choice(list(arrays))
-    array, others = np.asarray(arrays[key]), {k: v for k, v in arrays.items() if k != key}
-    spoiled = array.astype(float)
-    spoiled.flat[rng.randrange(array.size)] = rng.choice((np.nan, np.inf, -1, 1e30))
-    odd = [spoiled, array * 0, array.ravel(), array.T, array[None], array.ravel()[:0], "x", 7]
-    odd += [np.atleast_1d(array)[:1], array.astype(rng.choice(("U3", "?", "i1", "c8", "f2")))]
-    return others | {key: rng.choice(odd)} if rng.random() < 0.9 else others
-
-
 def arrays(folder):
-    """The arrays inside an npz: a rigged character's, a motion's and a network's."""
+    """The arrays inside an npz: a rigged character's and a motion's."""
     doll = _thin_doll(folder)
     motion = {"rotations": np.tile(np.eye(3), (3, 52, 1, 1)), "offset": np.ones((3, 3)), "fps": 30}
     joints = np.pad(dolls.JOINTS, ((0, 30), (0, 0)), constant_values=np.nan)  # no fingers
@@ -233,12 +230,11 @@ def arrays(folder):
     readers = [
         (dict(np.load(doll)), lambda path: _animate(path, still, folder / "a.glb")),
         (motion | {"motion_version": 1, "rest_joints": joints}, read_motion),
-        ({"version": layers.VERSION, "block/mix": np.eye(2, dtype="f2")}, layers.load_layers),
     ]
 
     def attempt(rng):
-        seed, read = rng.choices(readers, (3, 3, 1))[0]
-        np.savez(folder / "a.npz", **_mangle_arrays(seed, rng))
+        seed, read = rng.choice(readers)
+        np.savez(folder / "a.npz", **mangle_arrays(seed, rng))
         read(folder / "a.npz")
 
     return attempt
@@ -251,5 +247,44 @@ def markers(folder):
     def attempt(rng):
         path = written(folder / "a.json", mangled(seed, rng, as_json))
         assert np.isfinite(read_markers(path, character)).all()
+
+    return attempt
+
+
+def meshopts(folder):
+    """Buffer views of each of meshopt's modes and with a filter: their fields, and their bytes."""
+    solid = trimesh.creation.icosphere(0)
+    points, corners = solid.vertices.astype("<f4"), solid.faces.astype("<u4").ravel()
+    filtered = meshopt.encode_filter_exp(points, 15)
+    streams = [
+        (filtered, {"mode": "ATTRIBUTES", "byteStride": 12, "filter": "EXPONENTIAL"}),
+        (corners, {"mode": "TRIANGLES", "byteStride": 4}),
+        (corners, {"mode": "INDICES", "byteStride": 4}),
+    ]
+    data, views = b"", []
+    for rows, fields in streams:
+        stream = meshopt.encode_gltf_buffer(rows, fields["mode"])
+        place = {"buffer": 0, "byteOffset": len(data), "byteLength": len(stream)}
+        packed = {"EXT_meshopt_compression": fields | place | {"count": len(rows)}}
+        views.append({"buffer": 1, "byteLength": rows.nbytes, "extensions": packed})
+        data += stream
+    indices = {"componentType": 5125, "type": "SCALAR", "count": len(corners)}
+    primitives = [{"attributes": {"POSITION": 0}, "indices": number} for number in (1, 2)]
+    seed = {
+        "asset": {"version": "2.0"},
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": primitives}],
+        "accessors": [
+            {"bufferView": 0, "componentType": 5126, "type": "VEC3", "count": len(points)},
+            *(indices | {"bufferView": number} for number in (1, 2)),
+        ],
+        "buffers": [{"uri": "a.bin", "byteLength": len(data)}, {"byteLength": 624}],
+    }
+
+    def attempt(rng):
+        by_bytes = rng.random() < 0.5
+        written(folder / "a.bin", mangle_bytes(data, rng) if by_bytes else data)
+        document = seed | {"bufferViews": views if by_bytes else mangle_document(views, rng)}
+        _rig_and_save(written(folder / "a.gltf", _json(document)))
 
     return attempt
