@@ -114,6 +114,8 @@ def mangle_arrays(arrays, rng):
     """Well-formed, with one array dropped, or of another shape, type or range."""
     key = rng.choice(list(arrays))
     array, others = np.asarray(arrays[key]), {k: v for k, v in arrays.items() if k != key}
+    if array.dtype.kind == "U":  # text gives way to numbers
+        array = np.zeros(array.shape)
     spoiled = array.astype(float)
     spoiled.flat[rng.randrange(array.size)] = rng.choice((np.nan, np.inf, -1, 1e30))
     odd = [spoiled, array * 0, array.ravel(), array.T, array[None], array.ravel()[:0], "x", 7]
