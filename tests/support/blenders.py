@@ -34,6 +34,7 @@ def python_called(version):
 
 @functools.cache
 def blender_python(version):
+    skip_under_wine("it is kept off the network, and the Blenders in the cache are Linux's")
     home = CACHE / f"blender-{version}"
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     base = python_called(PYTHONS[version])

@@ -24,6 +24,7 @@ def _small_networks(monkeypatch):
     for name in list(os.environ):
         if name.startswith("PIP_") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")  # Windows also names a proxy in its registry
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
 
 
