@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from . import gltf_json, stored_json
+from ..common import gltf_json, stored_json
 
 EXCERPT = "charface_vrm"  # a custom property that the glTF import leaves on meshes
 

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 from bpy import props
 
-from ..live import gltf_json
+from ..common import gltf_json
 from ..rigging.modal import running_jobs
 from ..rigging.panel import ICONS
 from ..ui.panel import Sidebar, paragraph

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
+from ..common import stored_json
 from ..common.bones import own_bones
-from ..live import stored_json, vrm
+from ..live import vrm
 from .job import RiggingError
 
 

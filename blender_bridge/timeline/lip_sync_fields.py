@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 
-from ..live import stored_json
+from ..common import stored_json
 from ..live.link import Message
 from ..ui import connection
 from ..ui.properties import LIP_SYNC_FIELDS

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common import stored_json
 from ..common.curves import keys_of
-from ..live import stored_json
 from ..live.muting import curves_in
 from . import actions
 from .actions import Channel, Curves
