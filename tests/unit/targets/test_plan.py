@@ -1,6 +1,5 @@
 """Plans: their rows, and the local rotations that the daemon sends for them."""
 
-import runpy
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from charface.errors import CharfaceError
 from charface.targets.description import Description
 from charface.targets.plan import make_plan
-from tests.support import ROOT
+from tests.support import ROOT, bridge_parts
 
 pytestmark = pytest.mark.quick
 NECK = [("Neck", None, (0, 0, 1.4)), ("Head", "Neck", (0, 0, 1.5))]
@@ -78,7 +77,7 @@ def test_a_plan_takes_the_head_that_a_vrm_states(extension):
     if extension == "VRM":
         stated = [{"bone": bone} | node for bone, node in stated.items()]
     document = {"nodes": nodes, "extensions": {extension: {"humanoid": {"humanBones": stated}}}}
-    excerpt = runpy.run_path(ROOT / "blender_bridge" / "live" / "vrm.py")["excerpt"](document)
+    excerpt = bridge_parts.vrm.excerpt(document)
     bones = [
         ("骨1", None, (0, 0, 1.4)),
         ("骨2", "骨1", (0, 0, 1.5)),
