@@ -13,6 +13,6 @@
    the rest smoothed along the welded surface.
 
 Shapes that mislead the networks have modules of their own: `bases.py`, `large_heads.py`,
-`appendages.py`, `garments.py` and `arm_gaps.py`. `stretch.py` checks the result, and warns of none
-of the 90 training rigs.
+`appendages.py`, `busts.py`, `garments.py` and `arm_gaps.py`. `stretch.py` checks the result, and
+warns of none of the 90 training rigs.
 """

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from charface.autorig import flesh
 from charface.autorig.appendage_weights import NONE, Appendages, blend_seams
+from charface.autorig.busts import find_busts
 from charface.autorig.loose_pieces import CONTACT, LoosePieces, gaps_to
 from charface.autorig.preprocess import WeldedMesh
 from charface.character import humanoid
@@ -104,7 +105,7 @@ def _gripped(pieces: LoosePieces) -> Mask:
 
 
 def _hair(pieces: LoosePieces) -> Mask:
-    """Pieces that touch the scalp, or something that sits on it, such as a hair tie."""
+    """Pieces that touch the scalp, or something that sits on it, such as a hair tie. Not a bust."""
     head, crown = pieces.joints[[humanoid.HEAD, humanoid.CROWN], 2]
     z, (width, _, height) = pieces.points[:, 2], (pieces.high - pieces.low).T
     is_braid = height > 2 * width  # it may start at the nape, where capes and collars end
@@ -117,7 +118,7 @@ def _hair(pieces: LoosePieces) -> Mask:
     for _ in range(3):  # the scalp, a tie, and a bunch
         is_hair |= pieces.having(pieces.touching(roots, may_be_root & ~is_hair[pieces.of_point]))
         roots = pieces.points[is_hair[pieces.of_point] & (z > head)]
-    return np.asarray(is_hair)
+    return np.asarray(is_hair & ~find_busts(pieces))
 
 
 def _capes(pieces: LoosePieces) -> Mask:

@@ -39,9 +39,10 @@ class LoosePieces:
         extra = np.append(firsts, np.random.default_rng(0).permutation(extra)[:_MOST_VERTICES])
         corners = np.append(body.corners, extra)
         points = np.vstack([(body.points - origin) @ frame, self.vertices[extra]])
-        normals = np.vstack([body.normals, mesh.normals[extra]])
+        normals = np.vstack([body.normals, mesh.normals[extra]]) @ frame
         loose = is_loose[corners]
         self.flesh_points, self.flesh_parts = points[~loose], self.parts[corners[~loose]]
+        self.flesh_normals = normals[~loose]
         self.points, self.normals = points[loose], normals[loose]
         self.of_point = self.of_vertex[corners[loose]]
         self.on_limb = self.parts[corners[loose]] == flesh.LIMB
