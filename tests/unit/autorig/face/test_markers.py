@@ -81,6 +81,18 @@ def test_swapped_sides_are_put_right(head):
     np.testing.assert_allclose(markers_of(face), POINTS, atol=0.03)
 
 
+def test_narrow_eyes_under_a_brow_are_accepted_above_a_muzzle(head):
+    def with_a_muzzle(points):
+        return points + np.outer(np.maximum(-points[:, 1], 0), (0, 0, 0.7))
+
+    points = POINTS.copy()
+    points[[1, 5], 1:] = 0.32, points[1, 2] + 0.15
+    points[[3, 7], 1:] = 0.28, points[1, 2] - 0.15
+    animal = Character.from_arrays(with_a_muzzle(head.vertices), head.faces, axes.Y_UP)
+    found = markers_of(marked(animal, with_a_muzzle(points)))
+    np.testing.assert_allclose(found[:8, :2], points[:8, :2], atol=0.03)
+
+
 def exchanged(first, second):
     return np.array(list((NAMED | {first: NAMED[second], second: NAMED[first]}).values()))
 

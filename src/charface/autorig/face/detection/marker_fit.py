@@ -62,6 +62,7 @@ def pose_from_markers(
         )
     _check_order(transformed(markers, to_face))
     to_face = _squared(near, to_face, markers, axes @ unit(to_face[:3, :3]).T) @ to_face
+    _check_lids(transformed(markers, to_face))
     return to_face, transformed(markers, to_face), warnings
 
 
@@ -127,6 +128,11 @@ def _check_order(markers: Float64Array) -> None:
     for axis, first, second, relation in _ORDER:
         if at[first][axis] < at[second][axis] + _LEAST_GAP:
             raise CharfaceError(f"The marker {first} must be {relation} {second}.")
+
+
+def _check_lids(markers: Float64Array) -> None:
+    """The face space must be upright: a muzzle tilts the rough one enough to cross narrow lids."""
+    at = dict(zip(_NAMES, markers, strict=True))
     for side in ("left", "right"):  # a shut eye has both on one spot
         if at[f"{side}_eye_top"][1] < at[f"{side}_eye_bottom"][1] - _LEAST_GAP:
             raise CharfaceError(f"The marker {side}_eye_top must be above {side}_eye_bottom.")
