@@ -82,6 +82,8 @@ class Shot:
 
     def _bake(self, reply: Message) -> str:
         self._session.takes.add(reply)
+        if reply.get("empty"):
+            return "No patch was baked"
         options, settings = self._request.options, self._request.options.scene().charface
         settings.take = reply["take"]
         settings.start_frame, settings.by_timecode = self._first, False

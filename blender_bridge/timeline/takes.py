@@ -182,6 +182,8 @@ def _pick(take: str) -> None:
 def _offer_bake(reply: Message) -> str:
     assert connection.session
     connection.session.takes.add(reply)
+    if reply.get("empty"):  # picking it would hide the panel's reasons why
+        return f"Saved {reply['take']}"
     _pick(reply["take"])
     return f"Saved {reply['take']}. Press Bake to put it on the timeline"
 

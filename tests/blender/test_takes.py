@@ -195,6 +195,17 @@ def test_record_stop_and_bake_two_performers_without_the_pre_roll(host, daemon):
     assert played("ada", [12]) == pytest.approx([0.2], abs=0.01)
 
 
+def test_an_empty_take_is_not_offered_for_baking_and_the_panel_still_says_why(daemon):
+    face_board()
+    bpy.ops.charface.record()
+    tick_until(lambda: harness.session().link.status["recording"])
+    bpy.ops.charface.record()
+    tick_until(lambda: "Saved" in notice())
+    assert "Nothing was sending" in notice()
+    assert "Press Bake" not in notice()
+    assert "No performer" in harness.reasons()
+
+
 @both_generations
 def test_take_two_is_performed_over_the_playback_of_take_one(host, daemon, tmp_path):
     host.add("ada", body=True)

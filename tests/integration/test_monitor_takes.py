@@ -41,7 +41,7 @@ def test_one_of_a_thousand_takes_is_found_renamed_deleted_and_restored(page, por
     for number in range(1, 999):
         shutil.copy(first, takes / f"take_{number}.csv")
     os.utime(best, (0, time.mktime((2001, 2, 3, 4, 5, 0, 0, 0, -1))))
-    tool("mark", best, "--good", "--note", "<b>door</b>")
+    tool("mark", best, "--good", "--note", "<b>doör</b>")
     titles, search = page.locator("#takes p"), page.get_by_label("Search the takes")
     with RunningDaemon(port=port, cwd=takes.parent):
         expect(page.locator("#take-count")).to_have_text("1000")
@@ -51,8 +51,8 @@ def test_one_of_a_thousand_takes_is_found_renamed_deleted_and_restored(page, por
         snap(page, "thousand")
         button(page, "Show older takes (950)").click()
         expect(titles).to_have_count(100)
-        search.fill("2001-02-03 DOOR")
-        expect(titles).to_have_text(["★ best.csv <b>door</b>"])
+        search.fill("2001-02-03 DÓOR")
+        expect(titles).to_have_text(["★ best.csv <b>doör</b>"])
         expect(page.locator("#takes .facts")).to_contain_text("Feb 3, 2001")
         search.fill("")
         button(page, "★ Good only").click()
@@ -74,7 +74,7 @@ def test_one_of_a_thousand_takes_is_found_renamed_deleted_and_restored(page, por
         page.get_by_text("Deleted takes (1)").click()
         button(page, "Restore R&amp;D.csv").click()
         search.fill("door")
-        expect(titles).to_have_text(["★ R&amp;D.csv <b>door</b>"])
+        expect(titles).to_have_text(["★ R&amp;D.csv <b>doör</b>"])
 
 
 @pytest.mark.parametrize("page", [TABLET], indirect=True)

@@ -16,7 +16,7 @@ from charface.recording.encoder import ENDING, HEADER, UNFINISHED, TakeEncoder
 from charface.recording.file import TakeFile
 from charface.recording.format import Opening
 from charface.wire.connection import Connection
-from tests.support import JAW_OPEN, RunningDaemon, packet, tool, write_app_csv
+from tests.support import JAW_OPEN, PATIENCE, RunningDaemon, packet, tool, wait_until, write_app_csv
 from tests.support.performing import DEFAULT, NOBODY, arrivals, write_take
 
 
@@ -56,6 +56,31 @@ def test_the_list_is_searched_and_filtered(folder):
     os.utime(folder / "other.csv", (0, datetime(2001, 2, 3, 4, 5).timestamp()))
     assert listed(folder, "--search", "2001-02-03") == ["other.csv"]
     assert "No such" in listed(folder, "--good", "--search", "other")[0]
+
+
+def test_a_search_ignores_accents_however_they_are_stored(folder):
+    tool("mark", folder / "other.csv", "--note", "Zoe\u0308 at the café, naive")
+    assert listed(folder, "--search", "ZO\u00cb cafe naïve") == ["other.csv"]
+
+
+def test_stop_says_when_nothing_was_sending(tmp_path):
+    with RunningDaemon(cwd=tmp_path) as daemon, closing(Connection(daemon.address)) as link:
+
+        def take():
+            link.request("record_start")
+            return link.request("record_stop", wait=PATIENCE)
+
+        daemon.send(b"no packet of any phone")
+        reply = take()
+        assert reply["empty"]
+        assert reply["warning"] == "Nothing was sending, so take_001.mcap is empty"
+
+        link.request("record_start")
+        wait_until(
+            lambda: link.request("status")["performers"], between=lambda: daemon.send(packet(0))
+        )
+        reply = link.request("record_stop", wait=PATIENCE)
+        assert (reply["empty"], reply["warning"]) == (False, None)
 
 
 @pytest.mark.quick

@@ -1,7 +1,9 @@
 """The command takes: it lists, finds, renames, deletes and restores recordings."""
 
 import os
+import re
 import sys
+import unicodedata
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -132,6 +134,11 @@ def _print_lists(folders: list[Path], rate: float | None, search: str, good: boo
             print("", *map(printable, [f"Rescued, in {other}:", *lines]), sep="\n")
 
 
+def _folded(text: str) -> str:
+    """Drop case and accents, as the page's search does."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+
+
 def _lines(folder: Path, rate: float | None, search: str, good: bool) -> list[str]:
     entries = list_takes(folder) if folder.exists() else {}
     marks = marks_of_listed(entries)
@@ -139,12 +146,12 @@ def _lines(folder: Path, rate: float | None, search: str, good: bool) -> list[st
     errors = _add_details(folder, entries, rate)
     name_width = max((len(path.name) for path in entries), default=0)
     slate_width = max((len(entry.slate) for entry in entries.values()), default=0)
-    words, lines = search.casefold().split(), []
+    words, lines = _folded(search).split(), []
     for path, entry in sorted(entries.items(), key=lambda item: item[1].date):
         length, about = _in_brief(entry) if path not in errors else ("", f"({errors[path]})")
         mark, date = marks[path], _date(entry.date)
         performers = entry.details.performers if entry.details else ()
-        text = " ".join([path.name, date, entry.slate, *performers, mark.note]).casefold()
+        text = _folded(" ".join([path.name, date, entry.slate, *performers, mark.note]))
         if all(word in text for word in words):
             slate = f"{entry.slate:<{slate_width}}  " if slate_width else ""
             line = f"{path.name:<{name_width}}  {date}  {length:>8}  {slate}{about}"

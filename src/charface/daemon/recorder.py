@@ -36,6 +36,7 @@ class _Checkpoint:
     recipes: dict[str, Recipe]  # by origin
     events: list[Event] = field(default_factory=list)  # since then
     size: int = 0
+    has_input: bool = False  # a packet that was not refused
     room_for_refused: int = 20_000  # bytes
 
 
@@ -54,6 +55,7 @@ class Recorder(Output):
         self._latest: dict[str, TakeWriter] = {}  # by slate
         self._slate, self._started = DEFAULT_SLATE, clock()
         self.began = self._started  # the latest take, with its pre-roll
+        self.has_input = False  # whether that take holds a packet that was not refused
         self.poll(self._started)
 
     def send(self, event: Event | None, poses: list[Pose]) -> None:
@@ -71,6 +73,9 @@ class Recorder(Output):
             if memory_size(event) > self._checkpoints[-1].room_for_refused:
                 return
             self._checkpoints[-1].room_for_refused -= memory_size(event)
+        elif isinstance(event, Packet):
+            self._checkpoints[-1].has_input = True
+            self.has_input |= self._writer is not None
         self._add(event)
         if self._checkpoints[-1].size > _PRE_ROLL_BYTES // 4:
             self.poll(event.time)
@@ -120,6 +125,7 @@ class Recorder(Output):
         self._slate, self._started = safe_slate(slate) if slate else self._slate, now
         state, recipes = self._checkpoints[0].state, self._checkpoints[0].recipes
         self.began = state.time
+        self.has_input = any(checkpoint.has_input for checkpoint in self._checkpoints)
         opening = Opening(recipes[""], state, self._slate, self._least_number(), now - state.time)
         self._writer = TakeWriter(self.folder, opening, time.time_ns() - now)
         self._latest[self._slate] = self._writer

@@ -72,6 +72,7 @@ class RecordStopReply(TypedDict):
     id: str
     path: str
     dropped: int  # packets that the disk lost
+    empty: bool  # nothing was sending
     warning: str | None
 
 

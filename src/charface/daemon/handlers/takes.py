@@ -77,15 +77,18 @@ class TakeHandlers:
     def stop(self, given: Arguments, now: int) -> DeferredReply[ops.RecordStopReply]:
         """Stop the take, and reply once it is safely written."""
         writer, began = self.recorder.stop(), self.recorder.began
+        is_empty = not self.recorder.has_input
 
         def saved() -> ops.RecordStopReply:
             path = writer.wait()
-            warnings = filter(None, [writer.rescue(), self.video_outcome(began)])
+            emptiness = f"Nothing was sending, so {path.name} is empty" if is_empty else None
+            warnings = filter(None, [emptiness, writer.rescue(), self.video_outcome(began)])
             return {
                 "take": take_folder.listed_name(self.recorder.folder, path),
                 "id": writer.id,
                 "path": str(path),
                 "dropped": writer.dropped,
+                "empty": is_empty,
                 "warning": ". ".join(warnings) or None,
             }
 

@@ -121,11 +121,14 @@ function dayText(seconds) {
   return dayTexts.get(key);
 }
 
+/** Drops case and accents, as `charface takes --search` does. */
+const folded = (text) => text.normalize("NFKD").toLowerCase().replace(/[\u0300-\u036f]/g, "");
+
 function matching() {
-  const words = $("take-search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = folded($("take-search").value).split(/\s+/).filter(Boolean);
   const goodOnly = $("good-only").ariaPressed === "true";
   return list.takes.filter(({ name, slate, date, mark, performers = [] }) => {
-    const text = words.length && [name, slate, mark.note, dayText(date), ...performers].join(" ").toLowerCase();
+    const text = words.length && folded([name, slate, mark.note, dayText(date), ...performers].join(" "));
     return (mark.good || !goodOnly) && words.every((word) => text.includes(word));
   }).sort((one, other) => other.date - one.date);
 }
