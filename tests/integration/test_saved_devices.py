@@ -11,7 +11,7 @@ from charface.daemon.loop import Loop
 from charface.errors import CharfaceError
 from charface.ports import clock
 from charface.settings import NetworkSettings, load_settings
-from tests.support import free_port, packet, spawn, wait_until
+from tests.support import free_port, packet, skip_under_wine, spawn, wait_until
 from tests.support.performing import new_engine
 from tests.support.requesting import connected
 
@@ -61,6 +61,7 @@ def test_a_busy_port_that_a_flag_names_is_still_refused():
 
 
 def test_all_else_that_is_saved_and_missing_is_reported(path, tmp_path):
+    skip_under_wine("it binds to an address that the machine does not have")
     (tmp_path / "blocker").touch()
     too_long = "x" * 70  # for a host name, so no name server is asked
     path.write_text(

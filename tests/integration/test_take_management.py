@@ -16,7 +16,16 @@ from charface.recording.encoder import ENDING, HEADER, UNFINISHED, TakeEncoder
 from charface.recording.file import TakeFile
 from charface.recording.format import Opening
 from charface.wire.connection import Connection
-from tests.support import JAW_OPEN, PATIENCE, RunningDaemon, packet, tool, wait_until, write_app_csv
+from tests.support import (
+    JAW_OPEN,
+    PATIENCE,
+    RunningDaemon,
+    packet,
+    skip_under_wine,
+    tool,
+    wait_until,
+    write_app_csv,
+)
 from tests.support.performing import DEFAULT, NOBODY, arrivals, write_take
 
 
@@ -135,6 +144,7 @@ def test_a_deleted_take_keeps_its_number_and_never_replaces_a_namesake(folder):
 
 @pytest.mark.quick
 def test_a_rename_carries_everything_along(folder):
+    skip_under_wine("it ignores a change of only a name's case")
     before = files(folder)
     for old, new in (("take_001", "Café v1.2"), ("Café v1.2", "CAFÉ v1.2.mcap")):
         assert tool("takes", folder, "--rename", old, "--to", new).returncode == 0
