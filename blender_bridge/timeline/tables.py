@@ -8,6 +8,7 @@ import json
 import lzma
 import os
 import re
+import struct
 import wave
 import zipfile
 import zlib
@@ -166,7 +167,7 @@ def cut_wav(path: Path, start: float, later: Table) -> bytes | None:
             part.writeframes(
                 whole.readframes(round(later[0] * rate) - first if len(later) else count)
             )
-    except (wave.Error, EOFError, RuntimeError):
+    except (wave.Error, struct.error, EOFError, RuntimeError):
         raise ValueError(
             f"{path.name} is no plain WAV. Write it with --sound, or move it"
         ) from None

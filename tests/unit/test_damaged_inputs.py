@@ -22,6 +22,7 @@ from charface.lipsync import network as lip_sync
 from charface.monitor.job_messages import WORKER
 from charface.offline.bake_file import bake_file
 from charface.offline.resample import parse_fps
+from charface.recording.recordings import open_recording
 from charface.util import workers
 from charface.util.documents import parse_json, read_toml
 from charface.vision.estimators.learned import network as learned
@@ -165,3 +166,37 @@ def test_the_bridge_names_a_custom_property_that_was_edited():
     assert bridge_parts.stored_json.stills(action, "good") == {"OBRig": {("location", 1): 0.5}}
     with pytest.raises(ValueError, match="property bad of Take 1 is damaged"):
         bridge_parts.stored_json.stills(action, "bad")
+
+
+def wav(rate=8000, tag_size=0):
+    chunks = b"fmt " + struct.pack("<IHHIIHH", 16, 1, 1, rate, 16000, 2, 16)
+    chunks += b"LIST" + struct.pack("<I", 12 + tag_size) + b"INFO"
+    chunks += b"ISFT" + struct.pack("<I", tag_size)
+    chunks += b"data" + struct.pack("<I", 1600) + b"\0\0\0\x08" * 400
+    return b"RIFF" + struct.pack("<I", 4 + len(chunks)) + b"WAVE" + chunks
+
+
+def test_a_wav_whose_tags_are_longer_than_itself_is_refused_unread(tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav())
+    assert list(open_recording(tmp_path / "a.wav").audio())
+    (tmp_path / "a.wav").write_bytes(wav(tag_size=10**8))
+    tracemalloc.start()
+    try:
+        with pytest.raises(CharfaceError, match="damaged"):
+            open_recording(tmp_path / "a.wav")
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("rate", [768_001, 20_000_000])
+def test_a_sound_with_an_impossible_rate_is_not_resampled(tmp_path, rate):
+    (tmp_path / "a.wav").write_bytes(wav(rate))
+    with pytest.raises(CharfaceError, match=f"{rate:,} Hz, over the limit of 768,000"):
+        list(open_recording(tmp_path / "a.wav").audio())
+
+
+def test_the_bridge_refuses_a_wav_with_an_impossible_rate(tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav(rate=0xFB00_BB80))
+    with pytest.raises(ValueError, match="no plain WAV"):
+        bridge_parts.tables.cut_wav(tmp_path / "a.wav", 0, np.array([]))

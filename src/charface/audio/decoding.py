@@ -9,8 +9,9 @@ import numpy as np
 from charface.audio.blocks import RATE, Block
 from charface.audio.containers import open_container, start_of, video_stream
 from charface.audio.polarity import PolarityCorrector
-from charface.errors import CannotOpen
+from charface.errors import CannotOpen, CharfaceError
 
+_MOST_RATE = 768_000  # Hz. The resampler's filter grows with it, to gigabytes by a damaged header
 _LOUDEST = 1e6  # times full scale
 _MOST_SPEAKERS = 8  # more channels are a recorder's tracks, which FFmpeg does not mix
 _GAP = 0.02  # seconds by which a file's stamps may leave its count of samples
@@ -20,7 +21,7 @@ def decode_audio(file: IO[bytes], name: str) -> Iterator[Block]:
     """Yield a file's audio, if it has any. Times count from its first video frame, if any."""
     try:
         with open_container(file) as container:
-            yield from _decode(container)
+            yield from _decode(container, name)
     except av.FFmpegError:
         raise CannotOpen(f"{name} is damaged, or holds neither sound nor video") from None
 
@@ -50,7 +51,7 @@ class _Downmix:
             yield from self._to_mono.resample(corrected)
 
 
-def _decode(container: av.container.InputContainer) -> Iterator[Block]:
+def _decode(container: av.container.InputContainer, name: str) -> Iterator[Block]:
     streams = container.streams
     if not (stream := next((each for each in streams.audio if each.codec_context), None)):
         return
@@ -64,6 +65,11 @@ def _decode(container: av.container.InputContainer) -> Iterator[Block]:
             continue
         for frame in frames:
             assert isinstance(frame, av.AudioFrame)
+            if frame.sample_rate > _MOST_RATE:
+                raise CharfaceError(
+                    f"{name} has sound at {frame.sample_rate:,} Hz, over the limit of "
+                    f"{_MOST_RATE:,}. It may be damaged."
+                )
             stamp = (expected or 0.0) if frame.time is None else frame.time - zero
             kind = frame.format.name, frame.layout.name, frame.sample_rate
             if not resampler or kind != layout or abs(stamp - (expected or 0.0)) > _GAP:

@@ -1,5 +1,7 @@
 """Reads what a media file's header says that it holds."""
 
+import io
+import re
 import struct
 from typing import IO, NamedTuple
 
@@ -11,6 +13,7 @@ from charface.errors import CannotOpen
 # For these FFmpeg guesses a length from the bit rate, which may vary.
 _GUESSED_LENGTHS = ("mp3", "aac")
 _UNKNOWN_SIZE = 0x7FFF_0000  # a program that streams a WAV states this many bytes, or more
+_HEADER = 2**16  # bytes
 
 
 class Media(NamedTuple):
@@ -23,6 +26,8 @@ class Media(NamedTuple):
 
 def probe(file: IO[bytes], name: str) -> Media:
     """Read a file's header. Raises `CannotOpen` if FFmpeg cannot."""
+    if _overstates_tags(file):
+        raise CannotOpen(f"{name} is damaged: its header states tags that it does not hold")
     try:
         with open_container(file) as container:
             has_pictures = video_stream(container) is not None
@@ -41,10 +46,18 @@ def probe(file: IO[bytes], name: str) -> Media:
     return Media(has_pictures, sound, 0.0 if kind in _GUESSED_LENGTHS else seconds)
 
 
+def _overstates_tags(file: IO[bytes]) -> bool:
+    """Whether a WAV's or AVI's tags are longer than the file. FFmpeg would allocate them whole."""
+    header, size = file.read(_HEADER), file.seek(0, io.SEEK_END)
+    file.seek(0)
+    stated = re.findall(rb"LIST(....)INFO", header, re.DOTALL) if header[:4] == b"RIFF" else []
+    return any(int.from_bytes(each, "little") > size for each in stated)
+
+
 def _stated_wav_length(file: IO[bytes]) -> float:
     """Seconds by a WAV's header, or 0. FFmpeg gives those that are left of one that was cut."""
     file.seek(0)
-    header = file.read(2**16)
+    header = file.read(_HEADER)
     format_at, data_at = header.find(b"fmt "), header.find(b"data")
     if not 0 < format_at < data_at - 20 or data_at + 8 > len(header):
         return 0.0

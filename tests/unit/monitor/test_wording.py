@@ -2,12 +2,11 @@
 
 import ast
 import re
-from pathlib import Path
 
 import pytest
 
-import charface
 from charface.monitor.wording import all_in_page_words, in_page_words
+from tests.support import ROOT
 
 COMMAND_LINE = re.compile(r"(?<![\w-])--[a-z]|['`]charface |://|\bnetwork\.\w")
 TO_TYPE = re.compile(r"“charface[^”]*”")
@@ -87,7 +86,7 @@ def unworded(source):
 
 def test_every_message_with_a_flag_is_reworded_or_cannot_reach_the_page():
     """To mend a failure, word the message without its flag, or else add a rule to wording.py."""
-    package, found = Path(charface.__file__).parent, {}
+    package, found = ROOT / "src" / "charface", {}
     for path in package.rglob("*.py"):
         inner = path.relative_to(package)
         if inner.parts[0] in ONLY_FOR_COMMANDS or inner.as_posix() == "monitor/wording.py":

@@ -1,6 +1,5 @@
 """Plans: their rows, and the local rotations that the daemon sends for them."""
 
-
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
