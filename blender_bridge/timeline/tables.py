@@ -34,7 +34,7 @@ _MAX_BYTES = 300_000_000
 _HEAD_COLUMNS = ["head.qw", "head.qx", "head.qy", "head.qz"]
 _CONVERTED = re.compile(r"head\W?qw", re.IGNORECASE)  # as the daemon knows one, and refuses it
 _SNIFFED = 2**19  # bytes
-_ZIP_DAMAGE = (
+_ZIP_DAMAGE = (  # as in charface/formats/npz.py, which the extension may not import
     zipfile.BadZipFile,
     zlib.error,
     lzma.LZMAError,

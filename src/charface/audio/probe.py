@@ -26,7 +26,9 @@ class Media(NamedTuple):
 
 def probe(file: IO[bytes], name: str) -> Media:
     """Read a file's header. Raises `CannotOpen` if FFmpeg cannot."""
-    if _overstates_tags(file):
+    header, size = file.read(_HEADER), file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if _overstates_tags(header, size):
         raise CannotOpen(f"{name} is damaged: its header states tags that it does not hold")
     try:
         with open_container(file) as container:
@@ -42,22 +44,18 @@ def probe(file: IO[bytes], name: str) -> Media:
     except (av.FFmpegError, OSError):  # the last: a seek that a damaged header asks for
         raise CannotOpen(f"{name} is damaged, or holds neither sound nor video") from None
     if kind == "wav":
-        seconds = _stated_wav_length(file) or seconds
+        seconds = _stated_wav_length(header) or seconds
     return Media(has_pictures, sound, 0.0 if kind in _GUESSED_LENGTHS else seconds)
 
 
-def _overstates_tags(file: IO[bytes]) -> bool:
+def _overstates_tags(header: bytes, size: int) -> bool:
     """Whether a WAV's or AVI's tags are longer than the file. FFmpeg would allocate them whole."""
-    header, size = file.read(_HEADER), file.seek(0, io.SEEK_END)
-    file.seek(0)
     stated = re.findall(rb"LIST(....)INFO", header, re.DOTALL) if header[:4] == b"RIFF" else []
     return any(int.from_bytes(each, "little") > size for each in stated)
 
 
-def _stated_wav_length(file: IO[bytes]) -> float:
+def _stated_wav_length(header: bytes) -> float:
     """Seconds by a WAV's header, or 0. FFmpeg gives those that are left of one that was cut."""
-    file.seek(0)
-    header = file.read(_HEADER)
     format_at, data_at = header.find(b"fmt "), header.find(b"data")
     if not 0 < format_at < data_at - 20 or data_at + 8 > len(header):
         return 0.0

@@ -62,8 +62,9 @@ def pose_from_markers(
         )
     _check_order(transformed(markers, to_face))
     to_face = _squared(near, to_face, markers, axes @ unit(to_face[:3, :3]).T) @ to_face
-    _check_lids(transformed(markers, to_face))
-    return to_face, transformed(markers, to_face), warnings
+    in_face = transformed(markers, to_face)
+    _check_lids(in_face)
+    return to_face, in_face, warnings
 
 
 def landmarks_from_markers(markers: Float64Array) -> Float64Array:
